@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import TIMED, check, compare, failures, stored
+from support import DOUBLE, TIMED, check, compare, failures, stored
 
 FACTOR = 2
 
@@ -72,6 +72,7 @@ def raises(x):
         (lambda x: x > 0, "returned another type"),
         (lambda x: None, "returned NoneType"),
         (lambda x: (x, x), "returned 2 tensors"),
+        (lambda x: x.astype(object), "What it returned cannot be taken"),
     ],
 )
 def test_a_bad_callable_gives_a_failed_run_with_its_traceback(arm, words):
@@ -79,6 +80,19 @@ def test_a_bad_callable_gives_a_failed_run_with_its_traceback(arm, words):
     assert report.verdict == "fail" and check(report, "run.status").values["status"] == "failed"
     assert words in message and 'File "test_callables.py", line' in message
     assert str(Path.home()) + "/" not in message and str(Path(__file__).parent) not in message
+
+
+def test_a_callable_that_was_never_entered_is_not_said_to_have_raised():
+    def said(*arguments, **options):
+        return check(compare(None, *arguments, **options), "run.status").message
+
+    assert "'out'. It gets the inputs in declared order, and `out` only if" in said(lambda x, out: None)
+    assert "N=33: NumPy has no bf16" in said(scaled, definition=DOUBLE.replace("f32", "bf16"))
+    assert "It raised TypeError" in said(lambda x: x + "")
+
+
+def test_sizes_and_flags_may_be_numpys():
+    assert compare(None, scaled, [{"M": np.array(3), "N": np.arange(8, 10), "timed": np.False_}]).verdict == "pass"
 
 
 def test_ctrl_c_interrupts_a_timing_and_writes_nothing():

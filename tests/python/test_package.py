@@ -69,6 +69,7 @@ def test_a_notebook_shows_users_text_as_text():
     ("options", "words"),
     [
         ({"definition": "in x: f32[M,N] ~ normal(1)\nout y: f32[i<M] = z[i]"}, "= z[i]"),
+        ({"definition": "# It's z.\nout y: f32[i<M] = z[i]"}, "| out y: f32[i<M] = z[i]"),
         ({"tolerance": {"atoll": 1}}, "did you mean `atol`"),
         ({"cases": [{"M": None}]}, "no place in a spec"),
         ({"backend": "cpu"}, "must be one of"),

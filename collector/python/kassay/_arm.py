@@ -66,7 +66,10 @@ class Arm:
                 else "Return the outputs, or take them as a keyword-only `out`."
             )
             raise _Refusal(f"It returned {type(tensor).__name__}, and only a plain {wanted.__name__} will do. {why}")
-        return self._framework.export(tensor)
+        try:
+            return self._framework.export(tensor)
+        except BufferError as error:
+            raise _Refusal(f"What it returned cannot be taken. {error}") from error
 
     def launched(self) -> tuple[dict[str, bytes], dict[str, bytes]]:
         return self._recorder.files()
@@ -76,6 +79,14 @@ class Arm:
             return self.refusal(str(error))
         told = traceback.TracebackException.from_exception(error)
         told.stack[:] = [frame for frame in told.stack if os.path.dirname(frame.filename) != os.path.dirname(__file__)]
+        # With no frame left, the callable was never entered.
+        if not told.stack and isinstance(error, Error):
+            return str(error)
+        if not told.stack and isinstance(error, TypeError):
+            return _for_a_bundle(
+                f"It cannot be called: {error}. It gets the inputs in declared order, and `out` only if that is "
+                "keyword-only, as in `def f(x, *, out)`."
+            )
         return _for_a_bundle(f"It raised {type(error).__name__}.\n{''.join(told.format())}")
 
     def refusal(self, message: str) -> str:

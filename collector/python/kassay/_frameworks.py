@@ -33,7 +33,7 @@ class NumPy:
 
     def view(self, lent: Lent) -> object:
         if lent.dtype in ("bf16", "e4m3", "e5m2"):
-            raise TypeError(f'NumPy has no {lent.dtype}: use another type, or framework="torch"')
+            raise Error(f'NumPy has no {lent.dtype}: use another type, or framework="torch".')
         return self._numpy.from_dlpack(lent)
 
     def export(self, tensor: Any) -> tuple[object, object]:

@@ -13,6 +13,8 @@ def write(**keys: object) -> str:
 
 
 def _value(value: object) -> str:
+    if hasattr(value, "tolist"):
+        value = value.tolist()
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, numbers.Integral):
@@ -21,7 +23,7 @@ def _value(value: object) -> str:
         return repr(float(value))
     if isinstance(value, str):
         # A literal string keeps a definition's lines, and so an error's place in them.
-        is_plain = "\n" in value and "'" not in value and "\r" not in value
+        is_plain = "\n" in value and "'''" not in value and "\r" not in value
         return f"'''\n{value}'''" if is_plain else json.dumps(value, ensure_ascii=False)
     if isinstance(value, Mapping):
         return "{ " + ", ".join(f"{_key(str(key))} = {_value(item)}" for key, item in value.items()) + " }"
