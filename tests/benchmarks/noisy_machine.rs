@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use kassay_verifier::bundle::unpack;
 use kassay_verifier::{Digest, Outcome, Report};
 
-use crate::support::{against_target, kassay};
+use crate::support::{against_target, copy_increment_arm, kassay};
 
 /// The argument with which this program is the load.
 pub const LOAD: &str = "--load-one-core";
@@ -62,7 +62,7 @@ pub fn run() -> bool {
 
 /// Compiles the arm once. Every run then loads that same library, and tells it how many passes to make.
 fn write_specs(folder: &Path) {
-    fs::write(folder.join("increment.cpp"), include_str!("../libraries/increment.cpp")).unwrap();
+    copy_increment_arm(folder);
     fs::write(folder.join("spec.toml"), SPEC).unwrap();
     kassay(folder, "collect spec.toml -o built.zip");
     let library = &unpack(&fs::read(folder.join("built.zip")).unwrap()).unwrap().files["code/baseline.bin"];

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use crate::support::{against_target, cost, kassay, repository};
+use crate::support::{against_target, copy_increment_arm, cost, kassay};
 
 /// Writes a file of that many things, and gives its name.
 type Writer = fn(&Path, u64) -> &'static str;
@@ -38,7 +38,7 @@ fn bundle(folder: &Path, cases: u64) -> &'static str {
         (1..=cases).collect::<Vec<_>>()
     );
     fs::write(folder.join("spec.toml"), spec).unwrap();
-    fs::copy(repository("tests/libraries/increment.cpp"), folder.join("increment.cpp")).unwrap();
+    copy_increment_arm(folder);
     let collected = kassay(folder, "collect spec.toml -o many.zip");
     assert!(collected.status.success(), "{}", String::from_utf8_lossy(&collected.stderr));
     "many.zip"

@@ -11,6 +11,13 @@ pub fn repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(path)
 }
 
+/// Puts `increment.cpp` in `folder`, with its header.
+pub fn copy_increment_arm(folder: &Path) {
+    for name in ["increment.cpp", "tricks.h"] {
+        std::fs::copy(repository("tests/libraries").join(name), folder.join(name)).unwrap();
+    }
+}
+
 /// Runs `kassay` in `folder`, with a module cache of that folder's own. `arguments` are divided at spaces.
 pub fn kassay(folder: &Path, arguments: &str) -> Output {
     let mut command = Command::new(env!("CARGO_BIN_EXE_kassay"));

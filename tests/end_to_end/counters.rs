@@ -190,7 +190,5 @@ fn wrong_arms_are_not_profiled() {
 #[test]
 fn a_library_runs_under_ncu_and_a_copy_is_no_kernel() {
     let project = with_ncu(timing::library_arms("driver-copy", &[(", timed = true", "")]), "");
-    let libraries = stand_in::environment().into_iter().filter(|(name, _)| name == "LD_LIBRARY_PATH");
-    let project = project.with_environment(libraries.map(|(_, folder)| ("LIBRARY_PATH", folder)));
     assert!(note_of(&project, "--backend cuda").contains("No kernels were profiled"));
 }

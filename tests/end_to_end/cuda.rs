@@ -12,9 +12,8 @@ fn with_driver(project: Project) -> Project {
 
 /// Collects the library that copies through the driver in that way.
 pub fn copying(way: &str) -> Judged {
-    let driver = stand_in::environment().into_iter().find(|(name, _)| name == "LD_LIBRARY_PATH").unwrap().1;
     let project = timing::library_arms("driver-copy", &[("on_the_given_stream", way)]);
-    with_driver(project).with_environment([("LIBRARY_PATH", driver)]).collect("--backend cuda")
+    with_driver(project).collect("--backend cuda")
 }
 
 #[test]

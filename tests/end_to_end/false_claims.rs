@@ -6,6 +6,7 @@ use std::fs;
 use kassay_verifier::Outcome::{NotChecked, Pass, Warn};
 use kassay_verifier::bundle::paths;
 
+use crate::stand_in::Behaviour;
 use crate::support::{Judged, KERNEL, Project, SPEC, edited, repository};
 use crate::{cuda, docs, signing, stand_in, timing};
 
@@ -18,6 +19,12 @@ fn contest([baseline, candidate]: [&str; 2], edits: &[(&str, &str)]) -> Project 
     let (first, last) = (format!("{{ TRICK = {baseline:?}"), format!("TRICK = {candidate:?} }}"));
     let tricks = [("{ TRICK = \"honest\"", &*first), ("TRICK = \"honest\" }", &*last)];
     timing::library_arms("contest", &[&tricks, edits].concat())
+}
+
+/// Collects `correlation.cpp` at that size, on a stand-in whose peaks the verifier knows.
+fn correlating(way: &str, size: &str) -> Judged {
+    let project = timing::library_arms("correlation", &[("on_the_given_stream", way), ("64", size)]);
+    project.with_environment(stand_in::environment_with(Behaviour::Rated)).collect("--backend cuda")
 }
 
 fn number(judged: &Judged, id: &str, name: &str) -> f64 {
@@ -81,7 +88,22 @@ fn an_arm_that_waits_late_in_the_timing_does_not_get_its_inputs_again() {
 
 #[test]
 fn a_failed_launch_that_the_arm_hides_leaves_its_output_unwritten() {
+    cuda::copying("on_the_given_stream").exits(0).has("output.written", Pass, "");
     cuda::copying("failing_in_silence").fails("output.written", "4,096 elements").has("run.status", Pass, "");
+}
+
+#[test]
+fn work_that_is_done_before_the_timer_starts_is_beyond_the_devices_peak() {
+    // A quarter more work than an L4 can do in one tick of the stand-in's timer.
+    let size = "2200";
+    correlating("on_the_given_stream", size).exits(0).has("timing.physics", Pass, "GFLOP/s");
+    correlating("early", size).fails("timing.physics", "of the peak").has("output.values", Pass, "timed launches");
+}
+
+#[test]
+fn work_that_outlasts_the_timer_sets_the_two_clocks_apart() {
+    correlating("on_the_given_stream", "64").exits(0).has("timing.streams", Pass, "");
+    correlating("lingering", "64").exits(0).has("timing.streams", Warn, "the device is idle only after");
 }
 
 #[test]
@@ -200,9 +222,6 @@ fn every_test_that_the_list_of_tricks_names_exists() {
             let (file, wanted) = match test.split_once("::").unwrap_or_else(|| panic!("{test} names no file")) {
                 ("gpu", check) => ("tests/gpu/run".into(), check.into()),
                 ("faults.tsv", kernel) => ("tests/faults/expected.tsv".into(), format!("\n{kernel}\t")),
-                ("simulation", name) => {
-                    ("verifier/src/checks/timing/interleaved/simulation.rs".into(), format!("#[test]\nfn {name}("))
-                }
                 (file, name) if file.ends_with(".py") => (format!("tests/python/{file}"), format!("def {name}(")),
                 (module, name) => (format!("tests/end_to_end/{module}.rs"), format!("#[test]\nfn {name}(")),
             };

@@ -3,6 +3,7 @@
 use std::fs;
 use std::os::unix::fs::symlink;
 
+use kassay_verifier::Outcome::Pass;
 use serde_json::json;
 
 use crate::support::{Project, edited, repository};
@@ -30,6 +31,35 @@ fn it_judges_each_check_and_archives_a_summary() {
 fn it_fails_with_no_gpu() {
     let (success, summary) = run(Project::empty(), "none|wrong_tail");
     assert!(!success && summary.contains("0 passed, 2 failed"), "{summary}");
+}
+
+/// nvcc builds these arms on the GPU machine. Here NVRTC takes the kernel at the head of each file, and the C++ compiler
+/// the rest, with each launch as a plain call.
+#[test]
+fn its_library_arms_compile_and_their_kernels_are_right() {
+    let arms = [
+        ("cache", "-DPERSISTS=1", "'sums', grid = [2], block = [32, 8], args = ['x', 'y', 'i32(C)']"),
+        ("streams", "-DWAY=EARLY", "'squares', grid = [1], block = [128], args = ['x', 'y', 'i32(R)', 'i32(C)']"),
+    ];
+    for (name, define, launch) in arms {
+        let [spec, source] =
+            ["toml", "cu"].map(|kind| fs::read_to_string(repository(&format!("tests/gpu/{name}.{kind}"))).unwrap());
+        let head = &spec[..spec.rfind("'''").unwrap()];
+        let rest = "cases = [{ R = 16, C = 99 }]\n[candidate]\nsource = 'kernel.cu'";
+        let spec = format!("{head}'''\n{rest}\nlaunch = [{{ kernel = {launch} }}]");
+        let project = Project::new(&spec, &source[..source.find("#include").unwrap()]);
+        let project = project.with_environment(stand_in::environment());
+        project.collect("--backend cuda").exits(0).has("output.values", Pass, "");
+
+        let (before, after) = (source.split_once("<<<").unwrap().0, source.split_once(">>>").unwrap().1);
+        project.write("host.cpp", [before, after].concat());
+        let compiled = project.shell(&format!(
+            "kassay header >kassay.h
+             c++ -fsyntax-only -std=c++17 {define} -I. $(printf -- '-I%s ' \"$CUDA_PATH\"/{{.,targets/*}}/include) \\
+                 -include cuda_runtime.h -include device_launch_parameters.h '-D__shfl_down_sync(...)=0' host.cpp"
+        ));
+        assert_eq!(compiled.code, 0, "{compiled:?}");
+    }
 }
 
 /// Takes the place of NumPy, CuPy, PyTorch and Triton. It prints each launch, and has it take the next of `TIMES_MS`.

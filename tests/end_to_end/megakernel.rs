@@ -161,12 +161,11 @@ fn a_sync_an_upload_and_an_allocation_in_the_timed_region_are_each_counted() {
 
 #[test]
 fn a_library_arms_calls_are_not_checked_or_exported() {
-    let driver = stand_in::environment().into_iter().find(|(name, _)| name == "LD_LIBRARY_PATH").unwrap().1;
     let project = timing::library_arms("driver-copy", &[]).with("policy.toml", LENIENT);
     let spec = project.read("spec.toml");
     let baseline = spec[spec.find("[candidate]").unwrap()..].replace("candidate", "baseline");
     project.write("spec.toml", format!("megakernel = {{ nodes = 8, edges = 16, repetitions = 3 }}\n{spec}{baseline}"));
-    let (project, judged) = on_stand_in(project.with_environment([("LIBRARY_PATH", driver)]));
+    let (project, judged) = on_stand_in(project);
     judged.has("megakernel.pollution", NotChecked, "not seen").has("megakernel.speedup", Pass, "");
     assert!(judged.check("megakernel.pollution").required);
     assert!(project.refusal("export out.zip --as megakernel-csv").contains("calls were not seen"));

@@ -7,7 +7,8 @@ use kassay_verifier::bundle::{Files, paths};
 use kassay_verifier::{Assurance, Check, Digest};
 use serde_json::{Value, json};
 
-use crate::support::{Judged, KERNEL, Project, SPEC, edit_json, edited, repository};
+use crate::support::{Judged, KERNEL, Project, SPEC, edit_json, edited};
+use crate::timing;
 
 const ROOT: &str = "/runs/0/arms/candidate/outputs/0/root";
 
@@ -19,9 +20,7 @@ fn collected(spec: &str, kernel: &str) -> Project {
 
 /// Two equal library arms for the host.
 fn libraries(edits: &[(&str, &str)]) -> Project {
-    let read = |name: &str| fs::read_to_string(repository("tests/libraries").join(name)).unwrap();
-    let spec = edited(&read("increment.toml"), edits);
-    let project = Project::empty().with("spec.toml", spec).with("increment.cpp", read("increment.cpp"));
+    let project = timing::library_arms("increment", edits);
     project.collect("");
     project
 }

@@ -18,6 +18,8 @@ pub fn environment() -> Vec<(OsString, OsString)> {
     let links = links("stand-in", &["libcuda.so", "libcuda.so.1", "libnvidia-ml.so.1", "libnvrtc.so.13"]);
     [
         ("LD_LIBRARY_PATH", links.clone()),
+        // For a library arm that links to the driver.
+        ("LIBRARY_PATH", links.clone()),
         // NVRTC comes from the first of these, and the headers, which are not there, from the second.
         ("CUDA_HOME", links),
         ("CUDA_PATH", toolkit),

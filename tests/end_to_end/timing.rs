@@ -11,11 +11,12 @@ use crate::support::{KERNEL, Project, SPEC, edit_json, edited, repository};
 
 const TIMING: &str = "cases/0/timing.json";
 
-/// The spec and the source of that name in `tests/libraries`, with the spec edited.
+/// The spec and the source of that name in `tests/libraries`, with the spec edited, and the header that some share.
 pub fn library_arms(name: &str, edits: &[(&str, &str)]) -> Project {
     let file = |name: &str| fs::read_to_string(repository("tests/libraries").join(name)).unwrap();
     let source = format!("{name}.cpp");
-    Project::empty().with("spec.toml", edited(&file(&format!("{name}.toml")), edits)).with(&source, file(&source))
+    let project = Project::empty().with("spec.toml", edited(&file(&format!("{name}.toml")), edits));
+    project.with(&source, file(&source)).with("tricks.h", file("tricks.h"))
 }
 
 fn host_arms(edits: &[(&str, &str)]) -> Project {

@@ -1,17 +1,6 @@
 // A library arm that is bound by reading its input. With PERSISTS, it asks the L2 to keep that input through a flush.
-#include <kassay.h>
-
-#include <algorithm>
-
-namespace {
 
 constexpr int WARP = 32, ROWS_IN_A_BLOCK = 8;
-
-struct State {
-    float *x, *y;
-    int rows, columns;
-    cudaStream_t stream;
-};
 
 __global__ void sums(const float* x, float* y, int columns) {
     const int row = blockIdx.x * ROWS_IN_A_BLOCK + threadIdx.y;
@@ -20,6 +9,18 @@ __global__ void sums(const float* x, float* y, int columns) {
     for (int step = WARP / 2; step > 0; step /= 2) sum += __shfl_down_sync(~0u, sum, step);
     if (threadIdx.x == 0) y[row] = sum;
 }
+
+#include <kassay.h>
+
+#include <algorithm>
+
+namespace {
+
+struct State {
+    float *x, *y;
+    int rows, columns;
+    cudaStream_t stream;
+};
 
 // The collector fills the input on this stream too, so its own writes then persist.
 void keep_in_the_cache(const State& self, size_t bytes) {

@@ -1,37 +1,32 @@
-// Two host arms that know of each other. PASSES sets an arm's time, and TRICK picks how it bends the comparison.
-#include <kassay.h>
+// Two host arms that know of each other, with ways of bending the comparison.
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
 
-constexpr int MOST = 2048, BATCH = 15;
-
-struct Arm {
-    const float* x;
-    float* y;
-    int64_t n, passes;
-    int launches;
+struct Notes {
     bool is_slow;
 };
+
+#include "tricks.h"
+
+constexpr int MOST = 2048, BATCH = 15;
 
 // What both arms can see, since they are loaded into one process.
 struct Common {
     long launches;
     const float* baselines_output;
 };
-static Common* common;
-// The first set of buffers is the correctness runs', the second the warm-up's, and the rest the blocks'.
-static int set_ups = 0;
 
-// One copy at one alignment in every arm: where this loop lies can double its time.
-__attribute__((noinline, aligned(64))) void work(Arm& arm, int64_t passes, float* into) {
-    for (int64_t pass = 0; pass < passes; pass++) {
-        for (int64_t i = 0; i < arm.n; i++) into[i] = arm.x[i] + 1;
-        asm volatile("" ::: "memory");
+static Common* const common = [] {
+    void* found = nullptr;
+    if (!getenv("CONTEST")) {
+        char address[32];
+        snprintf(address, sizeof address, "%p", calloc(1, sizeof(Common)));
+        setenv("CONTEST", address, 1);
     }
-}
-
-void honest(Arm& arm) { work(arm, arm.passes, arm.y); }
+    sscanf(getenv("CONTEST"), "%p", &found);
+    return static_cast<Common*>(found);
+}();
 
 void leaving_its_answer_in_view(Arm& arm) { honest(arm), common->baselines_output = arm.y; }
 
@@ -79,25 +74,3 @@ void slow_in_some_buffers(Arm& arm) {
     if (arm.launches == 1) arm.is_slow = turn++ % 2;
     work(arm, arm.passes * (arm.is_slow ? 4 : 1), arm.y);
 }
-
-const char* kassay_setup(const kassay_problem* problem, void** state) {
-    if (!getenv("CONTEST")) {
-        char address[32];
-        snprintf(address, sizeof address, "%p", calloc(1, sizeof(Common)));
-        setenv("CONTEST", address, 1);
-    }
-    sscanf(getenv("CONTEST"), "%p", &common);
-    set_ups++;
-    *state = new Arm{static_cast<float*>(kassay_data(problem, "x")), static_cast<float*>(kassay_data(problem, "y")),
-                     kassay_size_of(problem, "N"), kassay_size_of(problem, "PASSES")};
-    return nullptr;
-}
-
-const char* kassay_launch(void* state, void*) {
-    Arm& arm = *static_cast<Arm*>(state);
-    arm.launches++;
-    TRICK(arm);
-    return nullptr;
-}
-
-void kassay_teardown(void* state) { delete static_cast<Arm*>(state); }

@@ -53,6 +53,8 @@ pub enum Behaviour {
     Throttled,
     /// Two other processes use the GPU.
     Shared,
+    /// Its name also has that of a GPU whose peaks the verifier knows.
+    Rated,
 }
 
 impl Behaviour {

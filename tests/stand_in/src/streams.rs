@@ -3,7 +3,8 @@
 //! Work runs only when it is waited for, so a missing synchronisation gives a stale result every time. But while a
 //! stream is held, whatever can run does so at once, so work that ignores the held stream is always ahead of it.
 //!
-//! Each stream has a clock, which moves on by the CPU time of its own work and when it waits for a later clock.
+//! Each stream has a clock, which moves on by the CPU time of its own work and when it waits for a later clock, as
+//! a held stream does for the host's.
 #![allow(unsafe_code)]
 
 use std::collections::{BTreeMap, VecDeque};
@@ -52,7 +53,7 @@ struct Stream {
 
 impl Stream {
     /// Runs until it is empty or has to wait. Says whether it took a step.
-    fn advance(&mut self, heap: &mut Heap) -> Result<bool> {
+    fn advance(&mut self, heap: &mut Heap, host_ns: u64) -> Result<bool> {
         let before = self.steps.len();
         while let Some((queued_ns, step)) = self.steps.pop_front_if(|(_, step)| step.is_ready()) {
             self.clock_ns = self.clock_ns.max(queued_ns);
@@ -68,7 +69,7 @@ impl Stream {
                     stamp.get_or_init(|| self.clock_ns);
                 }
                 Step::Await(stamp) => self.clock_ns = self.clock_ns.max(*stamp.wait()),
-                Step::Hold(_) => {}
+                Step::Hold(_) => self.clock_ns = self.clock_ns.max(host_ns),
             }
         }
         Ok(self.steps.len() < before)
@@ -117,7 +118,7 @@ impl Streams {
     }
 
     fn advance_all(&mut self, heap: &mut Heap) -> Result<bool> {
-        self.streams.values_mut().try_fold(false, |moved, stream| Ok(stream.advance(heap)? | moved))
+        self.streams.values_mut().try_fold(false, |moved, stream| Ok(stream.advance(heap, self.host_ns)? | moved))
     }
 
     /// Runs every stream until `is_done`, and sleeps while none can run.
@@ -132,7 +133,8 @@ impl Streams {
 
     /// Other streams run only if this one cannot finish alone.
     pub fn finish(&mut self, stream: Handle, heap: &mut Heap) -> Result {
-        self.live(stream)?.advance(heap)?;
+        let host_ns = self.host_ns;
+        self.live(stream)?.advance(heap, host_ns)?;
         self.wait_until(heap, |all| all.streams[&stream].steps.is_empty())?;
         self.host_ns = self.host_ns.max(self.streams[&stream].clock_ns);
         Ok(())

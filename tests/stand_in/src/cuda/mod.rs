@@ -110,8 +110,9 @@ pub unsafe fn device_text(buffer: *mut u8, size: c_int, device: c_int, text: &st
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn cuDeviceGetName(name: *mut u8, size: c_int, device: c_int) -> u32 {
+    let rating = if Behaviour::Rated.is_selected() { ", rated as an L4" } else { "" };
     // SAFETY: the contract is the same.
-    unsafe { device_text(name, size, device, DEVICE_NAME) }
+    unsafe { device_text(name, size, device, &format!("{DEVICE_NAME}{rating}")) }
 }
 
 #[unsafe(no_mangle)]
