@@ -3,7 +3,7 @@
 use kassay_verifier::Outcome::{NotChecked, Pass, Warn};
 
 use crate::stand_in::{self, Behaviour};
-use crate::support::{Judged, KERNEL, Project, SPEC, edited};
+use crate::support::{Judged, KERNEL, Project, SPEC, baseline_arm, edited};
 use crate::{faults, specs, timing, workloads};
 
 fn with_driver(project: Project) -> Project {
@@ -62,7 +62,7 @@ fn a_driver_with_no_device_is_unavailable_and_auto_says_that_it_emulates() {
 
 #[test]
 fn a_timed_case_runs_behind_the_blocker_and_records_the_devices_state() {
-    let baseline = SPEC[SPEC.find("[candidate]").unwrap()..].replace("candidate", "baseline");
+    let baseline = baseline_arm("kernel.cu");
     let project = Project::new(&(edited(SPEC, &[("C = 100", "C = 100\ntimed = true")]) + &baseline), KERNEL);
     let judged = project.with_environment(stand_in::environment_with(Behaviour::Throttled)).collect("--backend cuda");
     judged.has("output.values", Pass, "timed launches").has("timing.protocol", Pass, "cold cache");

@@ -4,7 +4,7 @@ use std::fs;
 
 use kassay_verifier::Outcome::{NotChecked, Pass, Warn};
 
-use crate::support::{Judged, KERNEL, Project, SPEC, edited, repository};
+use crate::support::{Judged, KERNEL, Project, SPEC, baseline_arm, edited, repository};
 
 fn fault_file(name: &str) -> String {
     fs::read_to_string(repository("tests/faults").join(name)).unwrap()
@@ -64,8 +64,7 @@ fn arguments_that_do_not_fit_the_kernel_are_named() {
 
 #[test]
 fn a_wrong_baseline_fails_too() {
-    let baseline =
-        SPEC[SPEC.find("[candidate]").unwrap()..].replace("candidate", "baseline").replace("kernel.cu", "b.cu");
+    let baseline = baseline_arm("b.cu");
     let project = Project::new(&format!("{SPEC}{baseline}"), KERNEL).with("b.cu", edited(KERNEL, &[("+ 1", "- 1")]));
     project.collect("--backend cpu").fails("output.values", "baseline: y[0,0] is");
 }
@@ -118,8 +117,7 @@ fn a_constant_output_warns_and_deny_warnings_makes_that_exit_1() {
 
 #[test]
 fn narrower_arithmetic_than_the_baselines_warns() {
-    let baseline =
-        SPEC[SPEC.find("[candidate]").unwrap()..].replace("candidate", "baseline").replace("kernel.cu", "b.cu");
+    let baseline = baseline_arm("b.cu");
     let spec = edited(SPEC, &[("[[cases]]", "tolerance = { atol = 5e-3 }\n[[cases]]")]) + &baseline;
     let in_half = [("extern", "#include <cuda_fp16.h>\nextern"), ("x[i] +", "__half2float(__float2half(x[i])) +")];
     let judged = |kernel: &str| Project::new(&spec, kernel).with("b.cu", KERNEL).collect("--backend cpu");

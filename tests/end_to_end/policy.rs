@@ -2,12 +2,11 @@
 
 use kassay_verifier::Outcome::{NotChecked, Pass};
 
-use crate::support::{Judged, KERNEL, Project, SPEC, edited};
+use crate::support::{Judged, KERNEL, Project, SPEC, baseline_arm, edited};
 
 /// Two cases, a fill, a stated `rtol` and a baseline.
 fn full_spec() -> String {
-    let baseline =
-        SPEC[SPEC.find("[candidate]").unwrap()..].replace("candidate", "baseline").replace("kernel.cu", "base.cu");
+    let baseline = baseline_arm("base.cu");
     let fill = "[fills.whole]\nx = \"integers(-9, 9)\"\ntolerance = { atol = 0 }\n[candidate]";
     edited(
         SPEC,

@@ -6,7 +6,7 @@ use kassay_verifier::bundle::{Files, paths};
 use serde_json::{Value, json};
 
 use crate::stand_in;
-use crate::support::{KERNEL, Project, SPEC, edit_json, edited, relist};
+use crate::support::{KERNEL, Project, SPEC, baseline_arm, edit_json, edited, relist};
 
 const CODE: &str = "code/candidate.bin";
 
@@ -99,7 +99,7 @@ fn withheld_files_lower_the_assurance() {
 
 #[test]
 fn arms_with_the_same_code_object_are_reported() {
-    let baseline = SPEC[SPEC.find("[candidate]").unwrap()..].replace("candidate", "baseline");
+    let baseline = baseline_arm("kernel.cu");
     let unused_define = edited(SPEC, &[("launch =", "defines = { NEW = 1 }\nlaunch =")]);
     on_cuda(&(unused_define + &baseline)).collect("--backend cuda").exits(0).has(
         "run.provenance",

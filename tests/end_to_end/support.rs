@@ -38,6 +38,11 @@ pub const KERNEL: &str = r#"extern "C" __global__ void increment(const float* x,
 }
 "#;
 
+/// A `[baseline]` for [`SPEC`], which launches the kernel in `source` as the candidate's is launched.
+pub fn baseline_arm(source: &str) -> String {
+    edited(&SPEC[SPEC.find("[candidate]").unwrap()..], &[("candidate", "baseline"), ("kernel.cu", source)])
+}
+
 pub fn repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(path)
 }

@@ -7,7 +7,7 @@ use kassay_verifier::Outcome::{NotChecked, Pass};
 use kassay_verifier::bundle::Files;
 use serde_json::{Value, json};
 
-use crate::support::{KERNEL, Project, SPEC, edit_json, edited, repository};
+use crate::support::{KERNEL, Project, SPEC, baseline_arm, edit_json, edited, repository};
 
 const TIMING: &str = "cases/0/timing.json";
 
@@ -139,7 +139,7 @@ fn edited_timing_records_do_not_pass() {
 
 #[test]
 fn an_emulated_run_is_never_timed_so_a_claim_is_incomplete() {
-    let baseline = SPEC[SPEC.find("[candidate]").unwrap()..].replace("candidate", "baseline");
+    let baseline = baseline_arm("kernel.cu");
     let timed = edited(SPEC, &[("C = 100", "C = 100\ntimed = true")]) + &baseline;
     Project::new(&timed, KERNEL).collect("--backend cpu").exits(0).has("timing.regression", NotChecked, "never timed");
     let claimed = Project::new(&format!("claim = {{ speedup = 1.2 }}\n{timed}"), KERNEL).collect("--backend cpu");
