@@ -37,14 +37,16 @@ pub fn withhold(files: &mut Files) -> Files {
     files.extract_if(.., |path, _| paths::is_withholdable(path)).collect()
 }
 
-/// Finds out before a long run that `output` cannot be written, or would replace something other than an unsigned bundle.
+/// Finds out before a long run that `output` cannot be written, or would replace anything but an unsigned bundle.
 pub fn check_output(output: &Path) -> Result<()> {
-    files::check_writable(output)?;
-    let Some(existing) = files::read(output).ok().filter(|existing| !existing.is_empty()) else { return Ok(()) };
+    let existing = files::to_be_replaced(output)?;
+    if existing.is_empty() {
+        return Ok(());
+    }
     let name = output.display();
     let bundle = Bundle::open_any(&existing)
         .ok()
-        .with_context(|| format!("{name} exists and is not a bundle: give -o another name"))?;
+        .with_context(|| format!("{name} exists and is not a bundle that can be read: give -o another name"))?;
     ensure!(bundle.signatures.is_empty(), "{name} is a signed bundle: give -o another name, or delete it first");
     Ok(())
 }

@@ -3,9 +3,9 @@
 use kassay_verifier::bundle::{self, Files, paths};
 use serde_json::{Value, json};
 
-use crate::stand_in;
 use crate::support::{Project, edit_json, edited};
 use crate::workloads::initialised;
+use crate::{shards, stand_in};
 
 pub const ADD: (&str, &str) = ("add", "N = [3, 257]");
 const MATMUL: (&str, &str) = ("padic-matmul", "P = 5\nE = 3\nM = 6\nN = 7\nK = 9");
@@ -176,4 +176,13 @@ fn a_report_that_cannot_be_read_is_refused_with_the_cause() {
         let report = json!({"artifact": "tokitai-hip-proof-audit-report", "version": version, "traces": traces, "non_claims": []});
         assert_refused(&Project::empty().with("audit.json", report.to_string()), "verify audit.json", cause);
     }
+}
+
+#[test]
+fn a_merged_bundle_exports_each_case_with_its_own_shards_device() {
+    let project = workload(ADD).with_environment(stand_in::hip_environment());
+    shards::merged(&project, 2, "--backend hip").exits(0);
+    project.verify_resealed(|files| edit_json(files, "parts/2/run.json", |run| run["device"]["name"] = json!("other")));
+    let traces = exported(&project, "altered.zip", 0);
+    assert_eq!(traces.iter().map(|trace| trace.to_string().contains("other")).collect::<Vec<_>>(), [true, false]);
 }

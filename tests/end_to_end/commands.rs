@@ -115,3 +115,24 @@ fn inspect_shows_what_ran() {
     );
     assert!(project.run("inspect out.zip").stdout.contains("kernel.cu: increment"));
 }
+
+#[test]
+fn code_that_came_ready_is_not_sent_to_cpu() {
+    let project = Project::new(&edited(SPEC, &[("kernel.cu", "kernel.ptx")]), KERNEL).with("kernel.ptx", "");
+    assert!(!project.collect("--backend cuda").exits(3).check("run.status").message.contains("Or use"));
+}
+
+#[test]
+fn no_output_replaces_a_pipe_or_a_file_too_large_to_read() {
+    let project = Project::new(SPEC, KERNEL).with("large", "PK\x03\x04");
+    project.collect("--backend cpu");
+    let size = kassay_verifier::limits::FILE_BYTES + 1;
+    std::fs::File::options().write(true).open(project.path("large")).unwrap().set_len(size).unwrap();
+    assert!(project.command("mkfifo").arg("pipe").status().unwrap().success());
+    for command in ["collect spec.toml", "policy out.zip", "export out.zip --as hip-audit"] {
+        assert!(project.refusal(&format!("{command} -o large")).contains("give -o another name"));
+        assert!(project.refusal(&format!("{command} -o pipe")).contains("is a device or a pipe"));
+    }
+    assert_eq!(project.path("large").metadata().unwrap().len(), size);
+    assert!(project.refusal("verify large").contains("split the spec"));
+}

@@ -2,11 +2,13 @@
 
 use std::fs;
 
+use kassay_verifier::Outcome::NotChecked;
 use kassay_verifier::bundle::{self, paths};
 use kassay_verifier::limits;
 
 use crate::oversized::{self, MOST_MEMORY, Oversized, measure, sound, with_files};
 use crate::support::{KERNEL, Project, SPEC, edited};
+use crate::{resume, timing};
 
 fn each_is_refused_by_name_in_little_memory(files: &[Oversized]) {
     for (limit, file) in files {
@@ -94,4 +96,43 @@ fn a_write_that_fails_half_way_leaves_the_earlier_bundle() {
     assert!(message.contains("cannot write results/out.zip") && message.contains("File too large"), "{message}");
     assert_eq!(fs::read(project.path("results/out.zip")).unwrap(), earlier);
     assert_eq!(fs::read_dir(project.path("results")).unwrap().count(), 1);
+}
+
+#[test]
+fn a_compiler_with_no_room_for_its_files_is_no_fault_of_the_arm() {
+    let compiler = "[ \"$1\" = --version ] && exec c++ --version\nexec c++ -xc++ -E /dev/null > /dev/full";
+    for project in [Project::new(SPEC, KERNEL), resume::sweep(&[])] {
+        let command = format!("sh {}", project.path("compiler").display());
+        let project = project.with("compiler", compiler).with_environment([("CXX", command)]);
+        project.collect("").exits(3).has("run.status", NotChecked, "(No space left on device). Point TMPDIR");
+    }
+}
+
+/// A library that does not compile ends the run as soon as it has begun.
+fn with_cases(sizes: std::ops::Range<u32>, more: &str) -> Project {
+    let cases = format!("{:?}{more}", sizes.collect::<Vec<_>>());
+    timing::library_arms("increment", &[("2048, timed = true", &cases)]).with("increment.cpp", "?")
+}
+
+#[test]
+fn a_spec_whose_bundle_cannot_fit_is_refused_before_anything_is_built() {
+    const COLLECT: &str = "collect spec.toml -o out.zip --engine native";
+    let project = with_cases(7500..8193, ", timed = true");
+    for options in ["", "--slurm 2"] {
+        let refusal = project.refusal(&format!("{COLLECT} {options}"));
+        assert!(refusal.contains("693 cases would hold 290 MiB of opened outputs"), "{refusal}");
+        assert!(!project.path("out.zip").exists() && !project.path(resume::WORK).exists());
+    }
+    let says = |project: &Project, options: &str| {
+        let exit = project.run(&format!("{COLLECT} {options}"));
+        assert_eq!(exit.code, 1, "{exit:?}");
+        exit.stderr
+    };
+    assert!(says(&project, "--shard 1/4").contains("note: a bundle of these 693 cases"));
+    assert!(says(&with_cases(7900..8193, ", timed = true"), "").contains("128 MiB once it is zipped"));
+    assert!(!says(&with_cases(7900..8193, ""), "").contains("a bundle of these"));
+
+    let project = with_cases(1..121, ", timed = true");
+    project.write("spec.toml", format!("timing.blocks = 1001\n{}", project.read("spec.toml")));
+    assert!(project.refusal(COLLECT).contains("258 MiB of records"));
 }

@@ -145,6 +145,32 @@ fn a_clean_resident_arm_passes_and_its_export_verifies_alike() {
 }
 
 #[test]
+fn a_merged_bundle_is_gated_and_exported_by_each_cases_own_device() {
+    let project = pair(&[("N = 8", "N = [8, 9]")]).with_environment(stand_in::environment());
+    for shard in [1, 2] {
+        project.run(&format!("collect spec.toml -o {shard}.zip --backend cuda --shard {shard}/2"));
+    }
+    project.run("merge 1.zip 2.zip -o out.zip");
+    assert_eq!(outcomes(&project.verify("out.zip --policy policy.toml")), [Pass; 12]);
+    assert!(project.refusal("export 1.zip --as megakernel-csv").contains("until run.status passes"));
+
+    // The second shard has the cheaper case, which is the first.
+    project.verify_resealed(|files| {
+        edit_json(files, "parts/2/run.json", |run| run["device"]["memory_bytes"] = json!(1 << 20));
+    });
+    project.write("policy.toml", edited(LENIENT, &[("bytes = 1", "bytes = 2_000_000")]));
+    let judged = project.verify("altered.zip --policy policy.toml");
+    let devices = gates(&judged).into_iter().filter(|(id, _)| *id == "megakernel.device");
+    assert_eq!(devices.map(|(_, outcome)| outcome).collect::<Vec<_>>(), [Fail, Pass]);
+    let written = project.run("export altered.zip --as megakernel-csv").stdout;
+    let rows: Vec<_> = written.lines().skip(1).collect();
+    assert!(
+        rows[0].starts_with("cuda,0,1048576,9,0,8,") && rows[1].starts_with("cuda,0,4294967296,9,0,9,"),
+        "{written}"
+    );
+}
+
+#[test]
 fn a_sync_an_upload_and_an_allocation_in_the_timed_region_are_each_counted() {
     for (call, counter) in [("sync", "syncs"), ("upload(spare)", "uploads"), ("allocate(64)", "allocations")] {
         let (project, judged) = on_stand_in(pair(&[("\"i32(R)\"]", &format!("\"i32(R)\"], then = [\"{call}\"]"))]));

@@ -1,15 +1,16 @@
 //! `collect --shard`, `merge`, and `verify` of many files.
 
 use kassay_verifier::Outcome::{self, Fail, NotChecked, Pass};
-use kassay_verifier::bundle::Files;
+use kassay_verifier::bundle::{self, Files, paths};
+use kassay_verifier::limits;
 use serde_json::{Value, json};
 
 use crate::resume::sweep;
-use crate::support::{Judged, KERNEL, Project, SPEC, edit_json, edited};
+use crate::support::{Judged, KERNEL, Project, SPEC, edit_json, edited, relist};
 use crate::{counters, timing};
 
 /// Collects `1.zip` and so on, and merges them into `out.zip`.
-fn merged(project: &Project, count: u32, options: &str) -> Judged {
+pub fn merged(project: &Project, count: u32, options: &str) -> Judged {
     for index in 1..=count {
         let exit = project.run(&format!("collect spec.toml -o {index}.zip --shard {index}/{count} {options}"));
         assert_eq!(exit.code, 3, "{exit:?}");
@@ -66,6 +67,21 @@ fn merge_names_each_missing_repeated_and_foreign_shard() {
     foreign("--shard 2/2", "source");
     project.write("spec.toml", project.read("spec.toml").replace("400", "500"));
     foreign("--shard 2/2", "spec");
+    assert!(!project.path("new.zip").exists());
+}
+
+#[test]
+fn shards_that_are_past_a_limit_together_are_not_merged() {
+    let project = sweep(&[]);
+    merged(&project, 2, "");
+    for shard in ["1.zip", "2.zip"] {
+        let mut files = project.unpack(shard);
+        files.insert(paths::MESSAGES.into(), vec![b' '; limits::UNPACKED_BYTES as usize / 2]);
+        relist(&mut files);
+        project.write(shard, bundle::pack(&files).unwrap());
+    }
+    let refusal = project.refusal("merge 1.zip 2.zip -o new.zip");
+    assert!(refusal.contains("verified by itself") && refusal.contains("limit of 256 MiB"), "{refusal}");
     assert!(!project.path("new.zip").exists());
 }
 

@@ -30,6 +30,12 @@ fn mistakes_are_shown_at_their_line_and_column() {
         ("[[cases]]", "tolerance = { atol = nan }\n[[cases]]", "7:22", "finite"),
         ("[[cases]]", "claim = { speedup = 1.2 }\n[[cases]]", "7:9", "needs a [baseline]"),
         ("[candidate]", "[fills.odd]\nx = \"norml(1)\"\n[candidate]", "12:6", "normal"),
+        (
+            "x[r,c] + 1\n'''",
+            "x[r,c + i32(x[r,c] > 50)] + 1\n'''\nfills.large.x = \"uniform(100, 200)\"",
+            "6:7",
+            "with R=4,C=100",
+        ),
         ("launch", "zeroed = [\"x\"]\nlaunch", "13:11", "holds an input"),
         ("launch", "options = [\"-I/opt\"]\nlaunch", "13:12", "under `include`"),
     ];

@@ -7,6 +7,7 @@ use kassay_verifier::Outcome::{NotChecked, Pass};
 use kassay_verifier::bundle::Files;
 use serde_json::{Value, json};
 
+use crate::stand_in;
 use crate::support::{KERNEL, Project, SPEC, baseline_arm, edit_json, edited, repository};
 
 const TIMING: &str = "cases/0/timing.json";
@@ -151,4 +152,12 @@ fn a_candidate_alone_is_measured_and_not_compared() {
     let project = host_arms(&[("[baseline]\nlibrary = \"increment.cpp\"\ndefines = { PASSES = 100 }\n", "")]);
     project.collect("").exits(0).has("timing.regression", NotChecked, "no baseline").has("timing.streams", Pass, "");
     assert_eq!(project.json("inspect out.zip")["series"][0]["count"], 210);
+}
+
+#[test]
+fn a_timed_case_needs_room_for_its_copies_too() {
+    // Its two buffers alone would fit in the stand-in's 4 GiB.
+    let project = Project::new(&edited(SPEC, &[("R = 4", "R = 3_000_000\ntimed = true")]), KERNEL);
+    let judged = project.with_environment(stand_in::environment()).collect("--backend cuda");
+    judged.exits(3).has("run.status", NotChecked, "needs 4.47 GiB and the device has 4 GiB");
 }

@@ -1,6 +1,7 @@
 //! `kassay tune`, on a host arm whose defines set its time and its faults.
 
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 
 use kassay_verifier::Outcome::{NotChecked, Pass};
 use kassay_verifier::bundle::paths;
@@ -46,7 +47,9 @@ fn the_winner_is_faster_by_a_margin_that_a_fresh_run_supports() {
     let project = project(UNROLL);
     let before = project.read("spec.toml").replace('\n', "\r\n");
     project.write("spec.toml", &before);
+    fs::set_permissions(project.path("spec.toml"), PermissionsExt::from_mode(0o600)).unwrap();
     let tuned = tune(&project, "--apply");
+    assert_eq!(project.path("spec.toml").metadata().unwrap().permissions().mode() & 0o777, 0o600);
     tuned.exits(0).has("tune.gain", Pass, "UNROLL=4 is at least");
     let supported = tuned.check("tune.gain").values["supported_speedup"].as_f64().unwrap();
     let lowest = tuned.check("timing.regression").values["speedup_ci"][0].as_f64().unwrap();

@@ -102,7 +102,7 @@ impl Source {
     }
 
     fn is_one_of(&self, extensions: &[&str]) -> bool {
-        Path::new(&self.main).extension().is_some_and(|own| extensions.iter().any(|extension| own == *extension))
+        has_extension(&self.main, extensions)
     }
 
     /// In code that came ready, a launch names its kernel by the symbol.
@@ -129,6 +129,15 @@ impl Source {
             self.main
         )))
     }
+}
+
+/// Whether an arm's main file is code that came ready, which only a GPU can run.
+pub fn is_gpu_code(main: &str) -> bool {
+    has_extension(main, &cuda::READY) || has_extension(main, &hip::READY)
+}
+
+fn has_extension(file: &str, extensions: &[&str]) -> bool {
+    Path::new(file).extension().is_some_and(|own| extensions.iter().any(|extension| own == *extension))
 }
 
 fn holds_absolute_path(option: &str) -> bool {

@@ -1,20 +1,21 @@
 //! `kassay collect`.
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
-use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use clap::{Args, ValueEnum};
-use kassay_verifier::bundle::{self, BackendName, Bundle, Shard, Status, Terms, paths};
+use clap::Args;
+use kassay_verifier::bundle::{Bundle, Shard, Status, Terms};
+use kassay_verifier::limits;
 use kassay_verifier::wording::count;
-use kassay_verifier::{limits, printable};
 
 use super::progress;
+use super::running::Running;
 use super::verify::Judging;
 use crate::bundle_file::BundleFile;
-use crate::collect::{Assignment, Options, collect, collect_some, subject};
+use crate::collect::{Assignment, Options, collect_some, forecast, subject};
 use crate::spec::{self, LoadedSpec};
 use crate::sweep::slurm::Sweep;
 use crate::sweep::{self, Kept};
@@ -59,7 +60,7 @@ impl Collect {
     }
 
     fn here(&self, spec: &LoadedSpec, shard: Shard) -> Result<()> {
-        let cases = sweep::deal(&spec.problems, shard)?;
+        let cases = sweep::deal(&spec.problems, shard.count)?.swap_remove(shard.index as usize - 1);
         let kept = Kept::open(&self.output, self.resume)?;
         let collected = self.take_up_output(spec, shard, &kept).and_then(|finished| match finished {
             Some(bundle) => Ok(bundle),
@@ -119,8 +120,8 @@ impl Collect {
     /// A seed or a backend that is not named is that of the `earlier` job.
     fn options(&self, spec: &LoadedSpec, earlier: Option<&Terms>) -> Result<Options> {
         let common = || self.shard.map(|_| sweep::common_seed(subject(spec), &self.running.nonce));
-        let seed = self.running.seed.or(earlier.map(|terms| terms.seed)).or_else(common);
-        let options = Running { seed, ..self.running.clone() }.options(spec, &self.output)?;
+        let seed = earlier.map(|terms| terms.seed).or_else(common);
+        let options = self.running.or_seed(seed).options(spec, &self.output)?;
         Ok(Options { backend: options.backend.or(earlier.and_then(|terms| terms.backend)), ..options })
     }
 
@@ -128,7 +129,9 @@ impl Collect {
         let is_array =
             |option: &OsString| ["--array", "-a"].iter().any(|name| option.to_string_lossy().starts_with(name));
         ensure!(!self.sbatch.iter().any(is_array), "--slurm gives sbatch its --array: leave yours out");
-        sweep::deal(&spec.problems, Shard { index: 1, count: shards })?;
+        let cases: Vec<usize> = sweep::deal(&spec.problems, shards)?.iter().map(BTreeSet::len).collect();
+        let progress = progress::bar("on Slurm");
+        forecast::check(spec, self.options(spec, None)?.backend, Shard::WHOLE, &progress)?;
         let is_merged =
             |bundle: &Bundle| bundle.contents.as_ref().is_some_and(|it| it.cases.len() == it.spec().cases.len());
         let sweep = Sweep::open(&self.output, self.resume)?;
@@ -148,13 +151,7 @@ impl Collect {
         arguments.extend(self.running.withhold_source.then(|| "--withhold-source".into()));
         arguments.extend(self.running.profile.then(|| "--profile".into()));
         let arguments = arguments.into_iter().map(OsString::from).chain([std::path::absolute(&self.spec)?.into()]);
-        sweep.run(
-            &spec.problems,
-            options.terms(spec, shards),
-            arguments.collect(),
-            &self.sbatch,
-            &progress::bar("on Slurm"),
-        )
+        sweep.run(&cases, options.terms(spec, shards), arguments.collect(), &self.sbatch, &progress)
     }
 }
 
@@ -164,105 +161,4 @@ fn shard(text: &str) -> Result<Shard, String> {
         .and_then(|(index, count)| Some(Shard { index: index.parse().ok()?, count: count.parse().ok()? }));
     let shard = numbers.filter(|shard| (1..=shard.count).contains(&shard.index) && shard.count <= limits::SHARDS);
     shard.ok_or_else(|| format!("write it as 2/4, with I from 1 to N, and N at most {}", limits::SHARDS))
-}
-
-#[derive(Clone, Args)]
-pub struct Running {
-    #[command(flatten)]
-    placing: Placing,
-    /// What the inputs are drawn from [default: a new one]
-    #[arg(long, value_name = "N")]
-    seed: Option<u64>,
-    /// A reviewer's challenge, mixed into every seed
-    #[arg(long, value_name = "TEXT", default_value = "", hide_default_value = true)]
-    nonce: String,
-    /// Leave the sources and code objects out of the bundle
-    #[arg(long)]
-    withhold_source: bool,
-    /// Also run each arm under Nsight Compute, and record its counters and the advice that follows
-    #[arg(long)]
-    profile: bool,
-}
-
-/// Where arms run, and for how long.
-#[derive(Clone, Args)]
-pub struct Placing {
-    /// Where the kernels run
-    #[arg(long, value_enum, default_value = "auto")]
-    backend: BackendChoice,
-    /// How long one run of an arm may take before it counts as hung
-    #[arg(long, value_name = "SECONDS", default_value_t = 120, value_parser = clap::value_parser!(u32).range(1..))]
-    time_limit: u32,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum BackendChoice {
-    /// The spec's `backend`, or else a GPU if there is one, and otherwise cpu
-    Auto,
-    /// An NVIDIA GPU
-    Cuda,
-    /// An AMD GPU
-    Hip,
-    /// The same source, emulated: correctness only
-    Cpu,
-    /// Library arms on this processor, with real timings
-    Host,
-}
-
-impl Running {
-    /// With the choice of backend left to the spec.
-    pub fn on_auto(&self) -> Self {
-        Self { placing: Placing { backend: BackendChoice::Auto, ..self.placing }, ..self.clone() }
-    }
-
-    pub fn collect(&self, spec: &Path, output: &Path) -> Result<()> {
-        let spec = spec::load(spec)?;
-        bundle_file::check_output(output)?;
-        self.write(collect(&spec, &self.options(&spec, output)?, &progress::bar("collecting"))?, output)
-    }
-
-    pub fn options(&self, spec: &LoadedSpec, output: &Path) -> Result<Options> {
-        // 53 bits, which every JSON reader keeps exactly.
-        let seed = self.seed.map_or_else(|| getrandom::u64().map(|bits| bits >> 11), Ok)?;
-        let profile = self.profile.then(|| output.with_extension(""));
-        Ok(Options { profile, ..self.placing.options(spec, seed, self.nonce.clone()) })
-    }
-
-    pub fn write(&self, whole: Vec<u8>, output: &Path) -> Result<()> {
-        files::write(output, &self.shown(whole)?)
-    }
-
-    fn shown(&self, whole: Vec<u8>) -> Result<Vec<u8>> {
-        if self.withhold_source { without_source(&whole) } else { Ok(whole) }
-    }
-}
-
-/// The report cannot give a withheld message, so the author is told here.
-fn without_source(whole: &[u8]) -> Result<Vec<u8>> {
-    let mut files = bundle::unpack(whole)?.files;
-    for (_, messages) in bundle_file::withhold(&mut files)
-        .iter()
-        .filter(|(path, _)| paths::is_of_a_part(path) && path.ends_with(paths::MESSAGES))
-    {
-        eprintln!("{}", printable(&String::from_utf8_lossy(messages)));
-    }
-    Ok(bundle::pack(&files)?)
-}
-
-impl Placing {
-    pub fn options(&self, spec: &LoadedSpec, seed: u64, nonce: String) -> Options {
-        Options {
-            backend: match self.backend {
-                BackendChoice::Auto => spec.backend,
-                BackendChoice::Cuda => Some(BackendName::Cuda),
-                BackendChoice::Hip => Some(BackendName::Hip),
-                BackendChoice::Cpu => Some(BackendName::Cpu),
-                BackendChoice::Host => Some(BackendName::Host),
-            },
-            seed,
-            nonce,
-            time_limit: Duration::from_secs(self.time_limit.into()),
-            profile: None,
-        }
-    }
 }

@@ -9,8 +9,8 @@ use kassay_verifier::Verdict;
 use kassay_verifier::bundle::to_json;
 use serde_json::json;
 
-use super::collect::Running;
 use super::print;
+use super::running::Running;
 use super::verify::{Judging, Rendering};
 use crate::{engine, files, workloads};
 

@@ -34,8 +34,7 @@ pub struct Export {
 impl Export {
     pub fn run(self) -> Result<ExitCode> {
         if let Some(output) = &self.output {
-            files::check_writable(output)?;
-            let is_evidence = files::read(output).is_ok_and(|existing| is_zip(&existing));
+            let is_evidence = is_zip(&files::to_be_replaced(output)?);
             ensure!(!is_evidence, "{} is a zip file and would be overwritten: give -o another name", output.display());
         }
         let mut inputs = Inputs::from([("command".into(), b"export".into()), ("as".into(), self.target.into())]);

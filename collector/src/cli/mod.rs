@@ -13,6 +13,7 @@ mod merge;
 mod policy;
 pub(crate) mod progress;
 mod reproduce;
+mod running;
 mod sign;
 mod tune;
 mod verify;

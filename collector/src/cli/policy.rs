@@ -33,7 +33,8 @@ impl Policy {
         let policy = first_policy::write(&contents, &report);
         match &self.output {
             Some(path) => {
-                let is_other = files::read(path).is_ok_and(|existing| existing != policy.as_bytes());
+                let existing = files::to_be_replaced(path)?;
+                let is_other = !existing.is_empty() && existing != policy.as_bytes();
                 ensure!(!is_other, "{} exists and would be overwritten: give -o another name", path.display());
                 files::write(path, policy.as_bytes())?;
                 eprintln!("Wrote {}", path.display());

@@ -8,8 +8,8 @@ use anyhow::{Context, Result, ensure};
 use clap::Args;
 use kassay_verifier::printable;
 
-use super::collect::Placing;
 use super::progress;
+use super::running::Placing;
 use super::verify::Judging;
 use crate::bundle_file::{self, BundleFile};
 use crate::collect::collect;

@@ -42,14 +42,12 @@ impl Sign {
         files.insert(signature.path(), armored);
         let signed = bundle::pack(&files)?;
         let signatures = Bundle::open_any(&signed).context("cannot add a signature")?.signatures.len();
-        let permissions = path.metadata()?.permissions();
-        files::write(&path, &signed)?;
-        fs::set_permissions(&path, permissions)?;
+        files::rewrite(&path, &signed)?;
 
         let key = signature.fingerprint();
         print(&match self.format {
             Format::Json => to_json(&json!({ "bundle": bundle.id, "key": key, "signatures": signatures })),
-            _ => format!("Signed bundle {} with the key {key}\n", bundle.id),
+            Format::Text => format!("Signed bundle {} with the key {key}\n", bundle.id),
         })?;
         Ok(ExitCode::SUCCESS)
     }
@@ -57,7 +55,7 @@ impl Sign {
 
 /// The manifest goes through a file, which leaves the terminal free for a passphrase or a PIN.
 fn ssh_keygen(key: &Path, manifest: &[u8]) -> Result<Vec<u8>> {
-    let folder = tempfile::tempdir().context("cannot make a temporary folder")?;
+    let folder = files::temporary_folder()?;
     let file = folder.path().join(paths::MANIFEST);
     fs::write(&file, manifest).context("cannot write to a temporary folder")?;
     let mut command = Command::new("ssh-keygen");

@@ -9,8 +9,8 @@ use anyhow::Result;
 use clap::Args;
 use kassay_verifier::Report;
 
-use super::collect::Running;
 use super::progress;
+use super::running::Running;
 use super::verify::Judging;
 use crate::tune::Tuner;
 use crate::{bundle_file, files, spec};

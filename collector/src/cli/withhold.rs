@@ -33,7 +33,7 @@ impl Withhold {
         files::write(&self.output, &bundle::pack(&files)?)?;
         print(&match self.format {
             Format::Json => to_json(&json!({ "bundle": bundle.id, "withheld": withheld })),
-            _ => format!(
+            Format::Text => format!(
                 "Wrote {}: bundle {} with {} withheld.\n\
                  The definition, the file and kernel names, the defines, options and launches still show.\n",
                 self.output.display(),

@@ -79,7 +79,7 @@ impl CaseRun<'_> {
             let mut arms = arms.collect::<Result<_, _>>().map_err(blame)?;
             let inputs = reference::inputs(&problem.instance, self.draws.timing_seed(kept.run));
             let inputs = inputs.map_err(|error| self.unevaluable(DEFAULT_FILL, error))?;
-            let stored = self.judge(&problem, &inputs, &mut arms)?;
+            let stored = self.judge(&problem, DEFAULT_FILL, &inputs, &mut arms)?;
             self.evidence.add_run(&self.draws, DEFAULT_FILL, kept.run, arms, &stored);
         }
         self.evidence.timing = Some(measurement.record);
@@ -100,7 +100,7 @@ impl CaseRun<'_> {
             });
             arms.insert(role, arm.map_err(|fault| self.blame(role, fault))?);
         }
-        let stored = self.judge(problem, &inputs, &mut arms)?;
+        let stored = self.judge(problem, fill, &inputs, &mut arms)?;
         let probed = arms.iter_mut().filter(|(_, arm)| self.emulated && arm.summaries.iter().any(|s| s.wrong > 0));
         let probed = probed.collect::<Vec<_>>().into_iter().try_for_each(|(&role, arm)| {
             let verdict =
@@ -116,6 +116,7 @@ impl CaseRun<'_> {
     fn judge(
         &mut self,
         problem: &Problem,
+        fill: &str,
         inputs: &[Vec<u8>],
         arms: &mut BTreeMap<Role, ArmRun>,
     ) -> Result<Vec<Commitment>, Stop> {
@@ -125,7 +126,7 @@ impl CaseRun<'_> {
             stored =
                 seen.and_then(|seen| commit(problem, seen)).map_err(|fault| self.blame("reference", fault))?.outputs;
         }
-        compare(problem, inputs, &stored, arms).map_err(|error| self.unevaluable(DEFAULT_FILL, error))?;
+        compare(problem, inputs, &stored, arms).map_err(|error| self.unevaluable(fill, error))?;
         Ok(stored)
     }
 

@@ -4,7 +4,6 @@ use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use anyhow::{Result, ensure};
-use kassay_verifier::bundle::Shard;
 use kassay_verifier::spec::{Case, DEFAULT_FILL, Problems, SpecError, Timing};
 use kassay_verifier::wording::count;
 
@@ -13,18 +12,17 @@ const OVERHEAD: u64 = 1_000_000;
 /// The same for the warm-up and the hundreds of launches of a timed case.
 const TIMING_OVERHEAD: u64 = 1_000 * OVERHEAD;
 
-/// The positions in the spec of the shard's cases.
-pub fn deal(problems: &Problems, shard: Shard) -> Result<BTreeSet<usize>> {
+/// The positions in the spec of each shard's cases.
+pub fn deal(problems: &Problems, shards: u32) -> Result<Vec<BTreeSet<usize>>> {
     let cases = &problems.spec().cases;
     ensure!(
-        shard.count as usize <= cases.len(),
-        "{} is too few for {} shards: ask for at most {}",
+        shards as usize <= cases.len(),
+        "{} is too few for {shards} shards: ask for at most {}",
         count(cases.len(), "case"),
-        shard.count,
         cases.len()
     );
     let costs = cases.iter().map(|case| cost(problems, case)).collect::<Result<Vec<_>, _>>()?;
-    Ok(hands(&costs, shard.count as usize).swap_remove(shard.index as usize - 1))
+    Ok(hands(&costs, shards as usize))
 }
 
 /// Working out the reference takes most of a case's time.

@@ -48,7 +48,22 @@ pub fn merge(shards: &[PathBuf]) -> Result<Vec<u8>> {
         bundle_file::withhold(&mut files);
     }
     files.insert(paths::MANIFEST.into(), to_json(&Manifest::listing(entries.into_values().collect())).into_bytes());
-    Ok(bundle::pack(&files)?)
+    let merged = bundle::pack(&files)?;
+    check_limits(&merged).context(
+        "nothing was merged, as the verifier would refuse the result. Each shard's bundle can be verified by itself. \
+         For whole bundles, split the spec",
+    )?;
+    Ok(merged)
+}
+
+/// Shards that are each within the limits may be past them together.
+fn check_limits(merged: &[u8]) -> Result<()> {
+    ensure!(
+        merged.len() as u64 <= limits::FILE_BYTES,
+        "The zip file is past the limit of {} MiB.",
+        limits::FILE_BYTES >> 20
+    );
+    Ok(Bundle::open(merged).map(drop)?)
 }
 
 /// Every shard that is foreign, repeated or missing, in words.

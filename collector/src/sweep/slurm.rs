@@ -12,15 +12,14 @@ use anyhow::{Context, Result, bail, ensure};
 use indicatif::ProgressBar;
 use kassay_verifier::bundle::{Shard, Status, Terms, to_json};
 use kassay_verifier::printable;
-use kassay_verifier::spec::Problems;
 use kassay_verifier::wording::{count, list};
 use serde::{Deserialize, Serialize};
 use signal_hook::consts::SIGINT;
 
 use super::folder::{Folder, names};
 use super::kept::finished_cases;
+use super::merge;
 use super::queue::Array;
-use super::{deal, merge};
 use crate::bundle_file::BundleFile;
 use crate::files;
 
@@ -71,10 +70,11 @@ impl Sweep {
         self.folder.remove();
     }
 
-    /// Writes the merged bundle. `arguments` are for each task's `kassay collect`, and `options` for `sbatch`.
+    /// Writes the merged bundle. `cases` says how many each shard has. `arguments` are for each task's
+    /// `kassay collect`, and `options` for `sbatch`.
     pub fn run(
         mut self,
-        problems: &Problems,
+        cases: &[usize],
         terms: Terms,
         arguments: Vec<OsString>,
         options: &[OsString],
@@ -94,7 +94,7 @@ impl Sweep {
             return submitted;
         }
         submitted?;
-        self.wait(&record, problems, progress)?;
+        self.wait(&record, cases, progress)?;
         progress.finish_and_clear();
         self.conclude(&record.terms)
     }
@@ -131,14 +131,13 @@ impl Sweep {
         files::write(&self.folder.path.join(RECORD), to_json(record).as_bytes())
     }
 
-    fn wait(&self, record: &Record, problems: &Problems, progress: &ProgressBar) -> Result<()> {
+    fn wait(&self, record: &Record, cases: &[usize], progress: &ProgressBar) -> Result<()> {
         let (is_interrupted, is_over) = (Arc::new(AtomicBool::new(false)), Arc::new(AtomicBool::new(false)));
         // A signal cannot be handed back, so after the wait this one does what Ctrl-C did before.
         signal_hook::flag::register_conditional_default(SIGINT, is_over.clone())?;
         signal_hook::flag::register(SIGINT, is_interrupted.clone())?;
-        let shards = Shard::all(record.terms.shards).map(|shard| Ok((shard, deal(problems, shard)?.len())));
-        let shards: Vec<_> = shards.collect::<Result<_>>()?;
-        let cases = problems.spec().cases.len();
+        let shards: Vec<_> = Shard::all(record.terms.shards).zip(cases.iter().copied()).collect();
+        let cases: usize = cases.iter().sum();
         progress.set_length(cases as u64);
         let (started, mut failures, mut said) = (Instant::now(), 0, String::new());
         let mut tasks = "none is known".to_owned();
@@ -181,7 +180,9 @@ impl Sweep {
              again with --resume.{unfinished}",
             self.folder.path.display()
         );
-        self.folder.deliver(&merge(&Shard::all(terms.shards).map(|shard| self.bundle(shard)).collect::<Vec<_>>())?)?;
+        let bundles: Vec<_> = Shard::all(terms.shards).map(|shard| self.bundle(shard)).collect();
+        let merged = merge(&bundles).with_context(|| format!("the shards stay in {}", self.folder.path.display()))?;
+        self.folder.deliver(&merged)?;
         self.move_profiles()?;
         let passed = statuses.iter().filter(|(_, status)| *status == Some(Status::Passed)).count();
         if (1..statuses.len()).contains(&passed) {

@@ -14,6 +14,7 @@ use kassay_verifier::{Advice, Inputs, printable};
 
 use crate::collect::{Options, collect};
 use crate::engine::{self, Engine};
+use crate::files;
 use crate::spec::{LoadedSpec, Space};
 use crate::worker::Worker;
 use search::Search;
@@ -39,7 +40,7 @@ impl<'a> Tuner<'a> {
     pub fn tune(&self, options: Options, counters: Option<Vec<u8>>, budget: Duration) -> Result<Vec<u8>> {
         let deadline = Instant::now() + budget;
         let given = counters.map(|counters| self.advise(counters).context("cannot read the counters")).transpose()?;
-        let temporary = tempfile::tempdir().context("cannot make a temporary folder")?;
+        let temporary = files::temporary_folder()?;
         let backend = match options.backend {
             Some(BackendName::Cpu) => bail!("the `cpu` backend takes no times: tune on `cuda`, `hip` or `host`"),
             Some(backend) => backend,

@@ -7,9 +7,10 @@ use kassay_verifier::bundle::{Activity, Device, Draws};
 use kassay_verifier::spec::{ArmKind, Case, DEFAULT_FILL, Plan, Problems, Role, Spec, SpecError};
 
 use super::activity;
-use super::buffers::{Buffers, Program};
+use super::buffers::Buffers;
 use super::callable::{Callable, Loans};
 use super::profile::Profiler;
+use super::program::Program;
 use super::protocol::{ArmBuild, Measurement, Observation};
 use super::rig::Rig;
 use super::timing::Protocol;

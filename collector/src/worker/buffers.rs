@@ -1,45 +1,19 @@
 //! An arm's device memory for one case: poisoned before a run, and fenced by guard bands.
 
-use std::rc::Rc;
-
 use kassay_verifier::bundle::Damage;
 use kassay_verifier::output::{guard, poison};
-use kassay_verifier::spec::{ArmKind, Buffer, Plan};
+use kassay_verifier::spec::{Buffer, Plan};
 use serde_bytes::ByteBuf;
 
-use super::callable::{Call, Callable, Loans};
+use super::Observation;
+use super::callable::Call;
 use super::kernels::Kernels;
-use super::{ArmBuild, Observation};
-use crate::backend::library::{self, Library, State};
-use crate::backend::{Address, Backend, Fault, ProgramId, Source};
+use super::program::Program;
+use crate::backend::library::State;
+use crate::backend::{Address, Backend, Fault};
 
 /// On each side. It takes a stray row of 16,384 floats, and keeps the buffer as aligned as its allocation.
 const GUARD_BYTES: u64 = 64 << 10;
-
-/// A built arm.
-#[derive(Clone)]
-pub enum Program {
-    Kernels(ProgramId),
-    Library(Library),
-    Callable(Rc<dyn Callable>, Loans),
-}
-
-impl Program {
-    pub fn build(backend: &mut dyn Backend, kind: ArmKind, source: &Source) -> Result<(Self, ArmBuild), Fault> {
-        let (program, record, code) = match kind {
-            ArmKind::Source => {
-                let built = backend.build(source)?;
-                (Self::Kernels(built.program), built.record, built.code)
-            }
-            ArmKind::Library => {
-                let (library, record, code) = library::build(source, &backend.platform()?)?;
-                (Self::Library(library), record, Some(code))
-            }
-            ArmKind::Callable => return Err(Fault::Failed("A callable runs only in the Python that has it.".into())),
-        };
-        Ok((program, ArmBuild { record, code: code.map(ByteBuf::from) }))
-    }
-}
 
 /// A program that has been given its buffers.
 enum Work {

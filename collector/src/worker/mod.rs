@@ -9,6 +9,7 @@ mod kernels;
 mod process;
 mod profile;
 mod profiled;
+mod program;
 mod protocol;
 mod returned;
 mod rig;

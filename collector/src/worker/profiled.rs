@@ -11,7 +11,8 @@ use kassay_verifier::spec::{Case, DEFAULT_FILL, Problems, Role, Spec};
 use serde::{Deserialize, Serialize};
 
 use super::SUBCOMMAND;
-use super::buffers::{Buffers, Program};
+use super::buffers::Buffers;
+use super::program::Program;
 use super::rig::Rig;
 use crate::backend::{self, Source, cuda};
 

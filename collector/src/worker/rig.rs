@@ -10,7 +10,8 @@ use kassay_verifier::spec::{Cache, Plan, Role};
 use serde_bytes::ByteBuf;
 
 use super::Observation;
-use super::buffers::{Buffers, Program};
+use super::buffers::Buffers;
+use super::program::Program;
 use crate::backend::{Address, Fault, TimedBackend};
 
 const SETUPS: usize = 5;

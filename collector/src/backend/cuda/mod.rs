@@ -23,6 +23,9 @@ use super::{Fault, Queue, Source};
 
 pub type Cuda = Gpu<Nvidia>;
 
+/// The extensions of code that is loaded as it is.
+pub(super) const READY: [&str; 2] = ["ptx", "cubin"];
+
 pub struct Nvidia {
     context: Context,
     monitor: Option<Monitor>,
@@ -46,7 +49,7 @@ impl Vendor for Nvidia {
     }
 
     fn load(&self, source: &Source, architecture: &str) -> Result<Loaded<Context>, Fault> {
-        let (image, compiler, symbols) = if source.is_one_of(&["ptx", "cubin"]) {
+        let (image, compiler, symbols) = if source.is_one_of(&READY) {
             (read_ready(source)?, None, source.kernels_as_symbols())
         } else {
             let Compiled { cubin, compiler, symbols } =

@@ -46,7 +46,8 @@ pub struct Loaded<D: Driver> {
     pub kernels: BTreeMap<String, LoadedKernel<D>>,
 }
 
-/// The first visible device, with one stream of our own, or else a borrowed [`Queue`]. It stays on the thread that opened it.
+/// The first visible device, with one stream of our own, or else a borrowed [`Queue`]. It stays on the thread that
+/// opened it.
 pub struct Gpu<V: Vendor> {
     /// Before `vendor`, so that it is dropped while the driver is open.
     timing: Option<Timing<V::Driver>>,

@@ -22,6 +22,9 @@ use super::{Fault, Queue, Source};
 
 pub type Hip = Gpu<Amd>;
 
+/// The extensions of code that is loaded as it is.
+pub(super) const READY: [&str; 2] = ["hsaco", "co"];
+
 pub struct Amd {
     runtime: Runtime,
     card: Option<Card>,
@@ -46,7 +49,7 @@ impl Vendor for Amd {
 
     fn load(&self, source: &Source, architecture: &str) -> Result<Loaded<Runtime>, Fault> {
         let main = &source.main;
-        let (image, compiler, symbols) = if source.is_one_of(&["hsaco", "co"]) {
+        let (image, compiler, symbols) = if source.is_one_of(&READY) {
             (source.read_main()?, None, source.kernels_as_symbols())
         } else {
             let Compiled { code, compiler, symbols } = compile(source, architecture)?;

@@ -1,5 +1,8 @@
 //! From a spec to a bundle. Whatever the arms do, a bundle comes out, and says what happened.
 
+mod choice;
+pub mod forecast;
+
 use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -9,10 +12,10 @@ use anyhow::Result;
 use indicatif::ProgressBar;
 use kassay_verifier::Digest;
 use kassay_verifier::bundle::{
-    self, Audit, BackendName, CaseEvidence, Collection, Device, Draws, Files, Manifest, Shard, Share, Status, Subject,
-    Terms, paths, to_json,
+    self, Audit, BackendName, CaseEvidence, Collection, Device, Draws, Files, Lane, Manifest, Shard, Share, Status,
+    Subject, Terms, paths, to_json,
 };
-use kassay_verifier::spec::{Arm, ArmKind, Case, LibraryForm, Role};
+use kassay_verifier::spec::{Arm, Case, DEFAULT_FILL, Role};
 use kassay_verifier::wording::significant;
 
 use crate::backend::{Fault, Source};
@@ -73,6 +76,7 @@ pub fn collect_some(
     assignment: Assignment,
     progress: &ProgressBar,
 ) -> Result<Vec<u8>> {
+    let shard = assignment.shard;
     let mut collector = Collector::new(spec, options, assignment, progress);
     if collector.falls_back()? {
         if options.profile.is_some() {
@@ -86,9 +90,12 @@ pub fn collect_some(
     }
     let (backend, started) = match &spec.callables {
         Some(callables) => (callables.backend(), Worker::here(callables)),
-        None => start(spec, options, temporary.path(), progress),
+        None => choice::start(spec, options, temporary.path(), progress),
     };
     collector.collection.backend = backend;
+    if started.is_ok() {
+        forecast::check(spec, Some(backend), shard, progress)?;
+    }
     match started.map_err(Stop::Arm).and_then(|(worker, device)| collector.run(worker, device, temporary.path())) {
         Ok(()) => {}
         Err(Stop::Arm(fault)) => collector.record(fault, temporary.path()),
@@ -126,45 +133,6 @@ fn given_files(spec: &LoadedSpec) -> Files {
     }
     files.extend(spec.carried.clone());
     files
-}
-
-fn start(
-    spec: &LoadedSpec,
-    options: &Options,
-    temporary: &Path,
-    progress: &ProgressBar,
-) -> (BackendName, Result<(Worker, Device), Fault>) {
-    let start = |backend| (backend, Worker::start(backend, temporary, options.time_limit));
-    match options.backend.map(start) {
-        Some((gpu @ (BackendName::Cuda | BackendName::Hip), Err(Fault::Unavailable(cause)))) => {
-            let advice = without_a_gpu(spec).map(|backend| format!(" Or use `--backend {backend}`."));
-            return (gpu, Err(Fault::Unavailable(cause + &advice.unwrap_or_default())));
-        }
-        Some(started) => return started,
-        None => {}
-    }
-    let mut note = "note: no usable GPU, so the kernels are emulated on the `cpu` backend.".to_owned();
-    for gpu in [BackendName::Cuda, BackendName::Hip] {
-        match start(gpu) {
-            (_, Err(fault)) => note += &format!("\n      {gpu}: {fault}"),
-            started => return started,
-        }
-    }
-    progress.suspend(|| eprintln!("{note}"));
-    start(BackendName::Cpu)
-}
-
-/// The backend that can build every arm with no GPU, if there is one.
-fn without_a_gpu(spec: &LoadedSpec) -> Option<BackendName> {
-    let all = |fits: fn(&Arm) -> bool| spec.problems.spec().arms.values().all(fits);
-    if all(|arm| arm.kind == ArmKind::Source) {
-        return Some(BackendName::Cpu);
-    }
-    let is_host_code = |arm: &Arm| {
-        arm.kind == ArmKind::Library
-            && !matches!(LibraryForm::of(&arm.source), Ok(LibraryForm::Cuda | LibraryForm::Hip))
-    };
-    all(is_host_code).then_some(BackendName::Host)
 }
 
 struct Collector<'a> {
@@ -264,12 +232,21 @@ impl<'a> Collector<'a> {
 
     /// Running out of memory half-way would look like a fault of the arm.
     fn check_fit(&self, case: &Case, memory: u64) -> Result<(), Stop> {
-        let spec = self.spec.problems.spec();
-        let mut needed = 0u64;
-        for &role in spec.arms.keys() {
-            let buffers = self.spec.problems.plan(case, role)?.buffers;
-            needed = buffers.iter().map(|buffer| buffer.bytes).fold(needed, u64::saturating_add);
+        let problems = &self.spec.problems;
+        let spec = problems.spec();
+        let is_timed = case.timed && self.collection.backend != BackendName::Cpu;
+        let mut parts = Vec::new();
+        for lane in Lane::ALL.into_iter().filter(|&lane| is_timed || lane != Lane::Control) {
+            if spec.arms.contains_key(&lane.role()) {
+                parts.extend(problems.plan(case, lane.role())?.buffers.iter().map(|buffer| buffer.bytes));
+            }
         }
+        if is_timed {
+            // The pass on the timed stream has a copy of each input and output.
+            let instance = problems.problem(case, DEFAULT_FILL)?.instance;
+            parts.extend(instance.inputs().iter().chain(instance.outputs()).map(|tensor| tensor.bytes()));
+        }
+        let needed = parts.into_iter().fold(0, u64::saturating_add);
         if needed > memory {
             let [needed, memory] = [needed, memory].map(|bytes| significant(bytes as f64 / f64::from(1 << 30), 3));
             return Err(Stop::Arm(Fault::Unavailable(format!(
