@@ -2,7 +2,7 @@
 
 use super::plan::Plan;
 use super::{Advice, Kernel, Metric, Missing, Tile};
-use crate::report::printable;
+use crate::report::one_line;
 use crate::wording::{duration, list, percent};
 
 impl Advice {
@@ -23,7 +23,7 @@ impl Advice {
         }
         lines.push(format!("{} {}", self.input.kind, self.input.digest));
         // A name from the file must not pass for a line of advice.
-        lines.iter().map(|line| printable(line).replace('\n', " ") + "\n").collect()
+        lines.iter().map(|line| one_line(line) + "\n").collect()
     }
 }
 

@@ -8,6 +8,7 @@ use super::MOST_DRAWN;
 use crate::Check;
 use crate::bundle::{Contents, Lane};
 use crate::formats::Series;
+use crate::report::timed;
 use crate::stats::Sorted;
 
 const BINS: usize = 40;
@@ -76,15 +77,16 @@ impl CaseTiming {
 
 /// Only of the cases whose times were judged: the time of a wrong output means nothing.
 pub fn of_bundle(contents: &Contents, checks: &[Check]) -> Vec<CaseTiming> {
-    let judged = checks.iter().filter(|it| it.id == "timing.regression" && it.number("candidate_median_ns").is_some());
-    let judged: BTreeSet<&str> = judged.map(|check| check.subject.as_str()).collect();
+    let judged: BTreeSet<&str> = timed(checks).map(|check| check.subject.as_str()).collect();
+    let spec = contents.spec();
+    let records =
+        contents.cases.iter().filter_map(|(&index, it)| Some((spec.label(&spec.cases[index]), it.timing.as_ref()?)));
+    let records: BTreeMap<_, _> = records.collect();
     let [baseline, candidate] = [Lane::Baseline, Lane::Candidate].map(|lane| Series::of_bundle(contents, lane));
     let cases = baseline.iter().zip(&candidate).filter(|(_, series)| judged.contains(series.sizes().as_str()));
     let timings = cases.filter_map(|(baseline, candidate)| {
         let mut timing = CaseTiming::new(candidate.sizes(), &[("baseline", baseline), ("candidate", candidate)])?;
-        let index = contents.spec().cases.iter().position(|case| contents.spec().label(case) == timing.label)?;
-        let states =
-            contents.cases.get(&index)?.timing.iter().flat_map(|record| &record.blocks).map(|it| &it.telemetry);
+        let states = records.get(&timing.label)?.blocks.iter().map(|block| &block.telemetry);
         (timing.clock_mhz, timing.temperature_c) = states.map(|state| (state.clock_mhz, state.temperature_c)).unzip();
         Some(timing)
     });

@@ -5,7 +5,7 @@
 
 use super::table::{Table, timing_tables, with_worst_cases};
 use super::text::{by_rule, one_line};
-use super::{Assurance, Check, Outcome, Report};
+use super::{Assurance, Check, Outcome, Report, printable};
 use crate::wording::{count, list};
 
 /// What GitHub allows in a comment, in characters. No way of counting them gives more than the UTF-8 bytes.
@@ -16,6 +16,8 @@ const NOTE_BYTES: usize = 512;
 const MOST_OF_A_TEXT: usize = 1_000;
 /// In the tables. The worst few tell a reader more than hundreds of warnings do.
 const MOST_CASES: usize = 32;
+/// Indented to stay in a list's item.
+const LINE_BREAK: &str = "\\\n  ";
 
 pub fn render(report: &Report) -> String {
     let (head, foot) = (head(report), foot(report));
@@ -44,7 +46,10 @@ fn head(report: &Report) -> String {
     let mut head = format!("## kassay: {}\n\n{}\n\n", report.verdict.name().to_uppercase(), brief(&report.summary));
     for (label, id) in [("Run", "run.status"), ("Signature", "bundle.signature")] {
         if let Some(check) = report.checks.iter().find(|check| check.id == id) {
-            head += &format!("**{label}:** {}\n\n", brief(&check.message));
+            // One that did not pass is shown whole below.
+            let most = if check.outcome == Outcome::Pass { usize::MAX } else { 1 };
+            let lines: Vec<String> = brief_lines(&check.message).into_iter().take(most).collect();
+            head += &format!("**{label}:** {}\n\n", lines.join(LINE_BREAK));
         }
     }
     head
@@ -139,8 +144,8 @@ fn item(alike: &[&Check]) -> String {
     let assurance = check.attained().map(|level| format!(" (*{}*)", level.name())).unwrap_or_default();
     let subjects = brief(&list(alike.iter().map(|check| &check.subject).filter(|subject| !subject.is_empty())));
     let heading = format!("- **{}**{assurance} {subjects}", brief(&check.id));
-    let lines = [heading.trim_end().into(), brief(&check.message), brief(&check.fix)];
-    lines.into_iter().filter(|line| !line.is_empty()).collect::<Vec<_>>().join("\\\n  ") + "\n"
+    let lines = [vec![heading.trim_end().into()], brief_lines(&check.message), brief_lines(&check.fix)];
+    lines.concat().join(LINE_BREAK) + "\n"
 }
 
 fn folded(summary: &str, body: &str) -> String {
@@ -153,12 +158,18 @@ fn folded(summary: &str, body: &str) -> String {
 
 /// A code span of the start of `text`, or nothing for an empty one.
 fn brief(text: &str) -> String {
-    let text = one_line(text.trim());
-    match text.floor_char_boundary(MOST_OF_A_TEXT) {
-        0 => String::new(),
-        end if end < text.len() => code_span(&text[..end]) + " (shortened)",
-        _ => code_span(&text),
+    brief_lines(&one_line(text.trim())).concat()
+}
+
+/// A code span for each line of the start of `text` that is not blank. A compiler's marks keep their indents.
+fn brief_lines(text: &str) -> Vec<String> {
+    let text = printable(text.trim());
+    let (start, rest) = text.split_at(text.floor_char_boundary(MOST_OF_A_TEXT));
+    let mut spans: Vec<_> = start.lines().map(str::trim_end).filter(|line| !line.is_empty()).map(code_span).collect();
+    if let Some(last) = spans.last_mut().filter(|_| !rest.is_empty()) {
+        *last += " (shortened)";
     }
+    spans
 }
 
 /// A code span ends only at a run of backticks as long as the one that opened it.
@@ -212,11 +223,27 @@ mod tests {
         assert_eq!(code_span(&"`".repeat(80)).matches('`').count(), 2);
     }
 
+    #[test]
+    fn a_compilers_message_keeps_its_lines() {
+        let message =
+            "It does not compile:\nk.cu:2: error: no `z`\n    2 | z = 1;\n\n      | ^\n```\n# @all <b>\n| --- |";
+        let text = render(&report_of(vec![check("run.status").fail(message, "Mend it.")]));
+        let lines: Vec<&str> = message.lines().filter(|line| !line.is_empty()).chain(["Mend it."]).collect();
+        let (code, rest) = parsed(&text);
+        assert!(code.windows(lines.len()).any(|spans| spans == lines), "{text}");
+        assert!(
+            text.contains("**Run:** `It does not compile:`\n") && !rest.concat().contains(['@', '#', '|']),
+            "{text}"
+        );
+    }
+
     proptest! {
         #![proptest_config(ProptestConfig::with_cases(48))]
         #[test]
         fn no_text_changes_anything_outside_its_span(text in "[`|*<\\\\][`|*<>a@#!\\[\\]()\\\\ \t\r\n-]{0,20}") {
-            prop_assert_eq!(parsed(&saying(&text)).1, parsed(&saying("plain")).1);
+            // Each further line adds a line break, which has no text.
+            let outside = |text| parsed(&saying(text)).1.into_iter().filter(|text| !text.is_empty()).collect::<Vec<_>>();
+            prop_assert_eq!(outside(&text), outside("plain"));
         }
     }
 

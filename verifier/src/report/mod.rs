@@ -13,7 +13,8 @@ pub(crate) use self::markdown::code_span;
 use crate::Digest;
 pub use batch::{Filed, Finding};
 pub use check::{Assurance, Check, Outcome};
-pub(crate) use table::worst_case;
+pub(crate) use table::{timed, worst_case};
+pub(crate) use text::one_line;
 pub use text::printable;
 
 /// The answer for the evidence as a whole.

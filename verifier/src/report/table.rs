@@ -11,7 +11,7 @@ use crate::wording::{duration, factor, grouped, percent, significant};
 pub type Table = Vec<Vec<String>>;
 
 /// The timed cases. Their `timing.regression` checks carry the figures.
-fn timed(checks: &[Check]) -> impl Iterator<Item = &Check> {
+pub fn timed(checks: &[Check]) -> impl Iterator<Item = &Check> {
     checks.iter().filter(|check| check.id == "timing.regression" && check.number("candidate_median_ns").is_some())
 }
 

@@ -9,6 +9,8 @@ use crate::wording::count;
 
 /// Findings of one rule after this many are counted, not shown.
 const MOST_OF_A_RULE: usize = 4;
+/// A longer cell pushes the rest of its own row along. Otherwise one long name would pad every row to its length.
+const WIDEST_COLUMN: usize = 120;
 const INDENT: &str = "      ";
 
 /// `paint` may colour a word by its outcome. The words alone carry the meaning.
@@ -52,12 +54,13 @@ pub fn one_line(text: &str) -> String {
 }
 
 fn columns(table: &Table) -> String {
-    let width = |column: usize| table.iter().map(|row| one_line(&row[column]).chars().count()).max().unwrap_or(0);
+    let width = |column: usize| {
+        let widths = table.iter().map(|row| one_line(&row[column]).chars().count());
+        widths.filter(|&width| width <= WIDEST_COLUMN).max().unwrap_or(0)
+    };
     let widths: Vec<usize> = (0..table[0].len()).map(width).collect();
     let line = |row: &Vec<String>| {
-        // A formatting width is limited to 16 bits, and a name from the evidence is not.
-        let pad =
-            |(cell, width): (&String, &usize)| one_line(cell) + &" ".repeat(width + 2 - one_line(cell).chars().count());
+        let pad = |(cell, &width): (&String, &usize)| format!("{:width$}  ", one_line(cell));
         format!("{INDENT}{}\n", row.iter().zip(&widths).map(pad).collect::<String>().trim_end())
     };
     format!("\n{}", table.iter().map(line).collect::<String>())
@@ -142,5 +145,12 @@ mod tests {
             ["FAIL  one PASS", "", "FAIL  b.bad  x y", r"      \u{1b}[2J\rPASS", "      more", "      Mend."]
         );
         assert!(lines[7].starts_with("pass  a.good"));
+    }
+
+    #[test]
+    fn a_long_name_is_shown_whole_and_pads_no_other_row() {
+        let long = "k".repeat(70_000);
+        let table = [["case", "n"], [&long, "1"], ["é", "2"]].map(|row| row.map(String::from).into());
+        assert_eq!(columns(&table.into()), format!("\n      case  n\n      {long}  1\n      é     2\n"));
     }
 }
