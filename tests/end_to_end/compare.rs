@@ -84,6 +84,17 @@ fn the_policy_sets_the_thresholds() {
 }
 
 #[test]
+fn the_summary_says_when_the_policy_asks_for_more() {
+    let project = runs(&[result(64, &times(2.0))], &[result(64, &times(1.0))]);
+    for (rule, words) in [("backends = ['cuda']", "only a bundle"), ("checks = ['timing.physics']", "timing.physics")] {
+        project.write("policy", format!("[require]\n{rule}"));
+        let judged = project.judge(&format!("{COMPARE} --policy policy"));
+        let summary = &judged.exits(3).report.summary;
+        assert!(summary.starts_with("The policy asks for more") && summary.contains(words), "{summary}");
+    }
+}
+
+#[test]
 fn a_latency_limit_binds_the_candidate_alone() {
     let on_l4 = |median| [with(result(64, &times(median)), "gpu", "NVIDIA L4".into())];
     let policy = "[[timing.limits]]\ndevice = 'L4'\ncase = 'B=2,S=64'\nmax_median_ms = 2";

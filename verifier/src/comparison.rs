@@ -189,6 +189,9 @@ impl Comparison {
         let spoiled = checks.iter().find(|check| check.outcome == Outcome::Fail && !is_gate(check));
         if let Some(check) = spoiled.or(checks.iter().find(unsound)) {
             let (subject, id) = (&check.subject, &check.id);
+            if id.starts_with("policy.") {
+                return format!("The policy asks for more than these runs show. {}", check.message);
+            }
             return format!("The comparison shows nothing, since the {subject} does not pass {id}.");
         }
         let medians = |check: &Check| check.number("baseline_median_ns").zip(check.number("candidate_median_ns"));

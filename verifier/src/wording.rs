@@ -58,7 +58,9 @@ pub fn list<T: Display>(items: impl IntoIterator<Item = T>) -> String {
 /// What to say after "there is no `name`": the nearest known name, or else all of them.
 pub fn suggestion<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> String {
     let known: Vec<&str> = known.into_iter().collect();
-    let likeness = |other: &str| strsim::jaro_winkler(&name.to_lowercase(), &other.to_lowercase());
+    // Likeness takes time with the product of the lengths.
+    let start = |name: &str| format!("{name:.100}").to_lowercase();
+    let likeness = |other: &str| strsim::jaro_winkler(&start(name), &start(other));
     match known.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
         Some(nearest) if likeness(nearest) > 0.75 => format!("did you mean `{nearest}`?"),
         Some(_) => format!("use one of `{}`", known.join("`, `")),

@@ -17,9 +17,11 @@ pub fn median_interval(values: &Sorted) -> [f64; 2] {
 /// The smallest value that the median of a resample stays at or under with probability `q` or more.
 pub fn median_quantile(values: &Sorted, q: f64) -> f64 {
     let values = values.values();
-    // The distribution function is a staircase, so halving down to neighbouring floats ends on a step.
-    let (mut short, mut enough) = (values[0].next_down(), values[values.len() - 1]);
     let mut majorities = BTreeMap::new();
+    // By rank first, since one wild value would take up to two thousand halvings to come down from.
+    let rank = values.partition_point(|&value| median_at_most(values, value, &mut majorities) < q);
+    // The distribution function is a staircase, so halving down to neighbouring floats ends on a step.
+    let (mut short, mut enough) = (values[rank.saturating_sub(1)], values[rank]);
     loop {
         let middle = short.midpoint(enough);
         if !(short < middle && middle < enough) {

@@ -4,6 +4,8 @@ mod problem;
 mod run;
 mod tolerance;
 
+use std::collections::BTreeSet;
+
 use crate::bundle::Contents;
 use crate::policy::Requirements;
 use crate::{Assurance, Check};
@@ -23,16 +25,14 @@ pub fn of_outside_file(required: &Requirements) -> Option<Check> {
 
 /// Makes the verdict rest on the checks that the policy names.
 pub fn insist(checks: &mut Vec<Check>, required: &Requirements) {
-    for id in &required.checks {
-        let mut made = checks.iter_mut().filter(|check| check.id == *id).peekable();
-        let is_absent = made.peek().is_none();
-        made.for_each(|check| check.required = true);
-        if is_absent {
-            let check = Check::new("policy.checks", Assurance::Recomputed).required().subject(id);
-            let fix = "Give evidence that it applies to, or mend its id in the policy.";
-            checks.push(check.not_checked(format!("The policy requires {id}, and no such check was made."), fix));
-        }
-    }
+    let named: BTreeSet<&String> = required.checks.iter().collect();
+    checks.iter_mut().for_each(|check| check.required |= named.contains(&check.id));
+    let made: BTreeSet<String> = checks.iter().map(|check| check.id.clone()).collect();
+    checks.extend(required.checks.iter().filter(|&id| !made.contains(id)).map(|id| {
+        let check = Check::new("policy.checks", Assurance::Recomputed).required().subject(id);
+        let fix = "Give evidence that it applies to, or mend its id in the policy.";
+        check.not_checked(format!("The policy requires {id}, and no such check was made."), fix)
+    }));
 }
 
 /// A requirement that is met or not, with the same words for what was seen either way.

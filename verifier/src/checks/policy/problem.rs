@@ -1,5 +1,7 @@
 //! Requirements on what a bundle's spec says.
 
+use std::collections::BTreeSet;
+
 use super::decide;
 use crate::bundle::Contents;
 use crate::policy::Requirements;
@@ -40,12 +42,15 @@ fn source(contents: &Contents, role: Role, wanted: Digest, fix: &str) -> Check {
 
 /// A case that is in the spec and has no outputs is left to `output.values`.
 fn cases(spec: &Spec, required: &Requirements) -> Option<Check> {
-    let labels: Vec<(String, bool)> = spec.cases.iter().map(|case| (spec.label(case), case.timed)).collect();
-    let is_there = |wanted: &str, must_be_timed: bool| {
-        labels.iter().any(|(label, timed)| (*timed || !must_be_timed) && (label == wanted || has_sizes(label, wanted)))
+    let absent = |wanted: &[String], must_be_timed: bool| -> Vec<String> {
+        let cases = spec.cases.iter().filter(|case| case.timed || !must_be_timed);
+        let labels: BTreeSet<String> = cases.map(|case| spec.label(case)).collect();
+        // A policy that was written from a bundle has every label whole, and there can be thousands.
+        let is_there = |wanted: &String| labels.contains(wanted) || labels.iter().any(|label| has_sizes(label, wanted));
+        wanted.iter().filter(|wanted| !is_there(wanted)).cloned().collect()
     };
-    let untimed = required.cases.iter().filter(|case| !is_there(case, false)).cloned();
-    let timed = required.timed_cases.iter().filter(|case| !is_there(case, true)).map(|case| format!("{case} timed"));
+    let untimed = absent(&required.cases, false).into_iter();
+    let timed = absent(&required.timed_cases, true).into_iter().map(|case| format!("{case} timed"));
     lacking("policy.cases", "case", required.cases.len() + required.timed_cases.len(), untimed.chain(timed).collect())
 }
 
