@@ -6,8 +6,8 @@ use kassay_verifier::Outcome::NotChecked;
 use kassay_verifier::bundle::{self, paths};
 use kassay_verifier::limits;
 
-use crate::oversized::{self, MOST_MEMORY, Oversized, measure, sound, with_files};
-use crate::support::{KERNEL, Project, SPEC, edited};
+use crate::oversized::{self, MOST_MEMORY, Oversized, measure, measure_in, sound, with_files};
+use crate::support::{KERNEL, Project, SPEC, edit_json, edited, repository};
 use crate::{resume, timing};
 
 fn each_is_refused_by_name_in_little_memory(files: &[Oversized]) {
@@ -47,6 +47,32 @@ fn a_spec_a_policy_and_signers_have_limits() {
     project.write("deep", format!("a = {}", "[".repeat(100_000)));
     assert!(project.refusal("collect deep -o out.zip").contains("recurs"));
     assert!(project.refusal("verify times --policy deep").contains("recurs"));
+}
+
+#[test]
+fn collect_refuses_too_many_shards_and_too_much_source() {
+    let project = Project::new(SPEC, &format!("#include \"large.h\"\n{KERNEL}"));
+    // With no blocks on the disk, and far more than the memory that is allowed.
+    fs::File::create(project.path("large.h")).unwrap().set_len(2 << 30).unwrap();
+    for (option, limit) in
+        [("--shard 1/513", "at most 512"), ("--slurm 513", "1..=512"), ("--seed 1", "limit of 48 MiB")]
+    {
+        let run = measure_in(&project.path(""), &format!("collect spec.toml -o out.zip --backend cpu {option}"));
+        assert!(run.is_refusal_in_little_memory(limit), "{limit}: {run}: {:.400}", run.message);
+    }
+}
+
+#[test]
+fn a_bundle_of_more_shards_than_the_limit_fails() {
+    let project = Project::empty().with("out.zip", fs::read(repository("tests/released/1/shard.zip")).unwrap());
+    for count in [limits::SHARDS + 1, u32::MAX] {
+        let judged = project
+            .verify_resealed(|files| edit_json(files, paths::RUN, |run| run["share"]["shard"]["count"] = count.into()));
+        judged.fails("run.status", "there can be no shard");
+        for run in measure(&fs::read(project.path("altered.zip")).unwrap()) {
+            assert!(run.code == 1 && run.peak_bytes <= MOST_MEMORY, "{run}: {}", run.message);
+        }
+    }
 }
 
 /// What is just within the limit must fit the module's memory.

@@ -32,6 +32,15 @@ pub const ZIPS: &[Oversized] = &[
     ("limit of 64 signatures", || with_signatures(65, 1)),
     ("limit of 16 KiB", || with_signatures(1, 17 << 10)),
     ("from 1 to 64 imported files", || imported(65, b"1 ms")),
+    ("limit of 16,000,000 samples in all", || {
+        let file = [("filename", "a-bin/0.bin"), ("size", "1000000")].map(|it| json!({"name": it.0, "value": it.1}));
+        let summary = json!({"tag": "nv/json/bin:nv/cold/sample_times", "data": file});
+        let results = nvbench("a", vec![json!({"is_skipped": false, "summaries": [summary]}); 17]);
+        let mut files = named([(paths::IMPORT, json!({"files": ["a"]}).to_string())]);
+        files.insert(paths::imported(0) + "a", results);
+        files.insert(paths::imported(0) + "a-bin/0.bin", 1_f32.to_le_bytes().repeat(1_000_000));
+        bundle::pack(&bundle::seal(files)).unwrap()
+    }),
     ("limit of 2048 MiB", || {
         let mut trace = gzipped(1);
         trace.splice(trace.len() - 4.., (500u32 << 20).to_le_bytes());
@@ -76,6 +85,10 @@ pub const DEFINITIONS: &[Oversized] = &[
     }),
 ];
 
+const MEGAKERNEL_HEADER: &str = "backend_id,device_ordinal,device_memory_bytes,compute_capability_major,\
+    compute_capability_minor,graph_nodes,graph_edges,repetitions,host_orchestrated_ns,resident_megakernel_ns,setup_ns,\
+    timed_graph_uploads,timed_host_allocations,timed_host_syncs";
+
 pub const OUTSIDE_FILES: &[Oversized] = &[
     ("limit of 512 MiB", || gzipped(513)),
     ("limit of 128 MiB, and is no PyTorch trace", || gzipped(130)),
@@ -88,6 +101,17 @@ pub const OUTSIDE_FILES: &[Oversized] = &[
     ("limit of 1,000,000 samples", || "1ms\n".repeat(1_000_001).into()),
     ("limit of 10,000 series", || format!("name,time_ms\n{}", each(10_001, |n| format!("k{n},1\n"))).into()),
     ("row past the limit of 1 MiB", || format!("name,time_ms\nk,1\nk,1{}", ",".repeat(8 << 20)).into()),
+    ("limit of 16,000,000 lines", || format!("KernelName,BeginNs,EndNs\n{}", "k,1,2\n".repeat(16_000_000)).into()),
+    ("limit of 64 columns", || format!("{}time_ms\n{}1\n", "op,".repeat(20_000), "a,".repeat(20_000)).into()),
+    ("limit of 10,000 samples", || {
+        format!("{MEGAKERNEL_HEADER}\n{}", "cuda,0,1,9,0,1,1,1,1,1,1,0,0,0\n".repeat(10_001)).into()
+    }),
+    ("limit of 10,000 traces", || {
+        let report =
+            json!({"artifact": "tokitai-hip-proof-audit-report", "version": 1, "traces": vec![json!({}); 10_001]});
+        report.to_string().into()
+    }),
+    ("limit of 4096 bytes for a benchmark", || nvbench(&long(1 << 20), vec![json!({"is_skipped": false}); 10_000])),
     ("limit of 20,000 launches", || "k, Context 1, Stream 7\n".repeat(20_001).into()),
     ("limit of 16 MiB in all", || {
         let event = format!(r#"{{"cat": "kernel", "dur": 1, "name": "{}"}}"#, long(17 << 20));
@@ -127,14 +151,17 @@ print(code, time.monotonic() - start, resource.getrusage(resource.RUSAGE_CHILDRE
 pub fn measure(file: &[u8]) -> [Measured; 2] {
     let folder = tempfile::tempdir().unwrap();
     fs::write(folder.path().join("file"), file).unwrap();
-    [&[][..], &["--engine", "native"]].map(|engine| {
-        let mut command = Command::new("python3");
-        command.args(["-ISc", MEASURE, env!("CARGO_BIN_EXE_kassay"), "verify", "file"]).args(engine);
-        let output = command.current_dir(&folder).env("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR")).output().unwrap();
-        let [figures, message] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-        let figures: Vec<f64> = figures.split_whitespace().map(|figure| figure.parse().unwrap()).collect();
-        Measured { code: figures[0] as i32, message, seconds: figures[1], peak_bytes: figures[2] as u64 * 1024 }
-    })
+    ["verify file", "verify file --engine native"].map(|arguments| measure_in(folder.path(), arguments))
+}
+
+/// `arguments` are divided at spaces.
+pub fn measure_in(folder: &Path, arguments: &str) -> Measured {
+    let mut command = Command::new("python3");
+    command.args(["-ISc", MEASURE, env!("CARGO_BIN_EXE_kassay")]).args(arguments.split(' '));
+    let output = command.current_dir(folder).env("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR")).output().unwrap();
+    let [figures, message] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+    let figures: Vec<f64> = figures.split_whitespace().map(|figure| figure.parse().unwrap()).collect();
+    Measured { code: figures[0] as i32, message, seconds: figures[1], peak_bytes: figures[2] as u64 * 1024 }
 }
 
 fn long(bytes: usize) -> String {
@@ -148,6 +175,11 @@ fn each(count: usize, item: fn(usize) -> String) -> String {
 /// What takes the most memory for its bytes.
 fn objects(count: usize) -> String {
     format!("[{}0]", r#"{"":0},"#.repeat(count))
+}
+
+fn nvbench(name: &str, states: Vec<Value>) -> Vec<u8> {
+    let benchmarks = json!([{"name": name, "states": states}]);
+    json!({"meta": {"version": {"json": {"major": 1}}}, "benchmarks": benchmarks}).to_string().into()
 }
 
 fn gzipped(mebibytes: usize) -> Vec<u8> {

@@ -51,6 +51,12 @@ pub const TOML_BYTES: usize = 5 << 20;
 pub const ROW_BYTES: usize = 1 << 20;
 /// Of all series or launches of a file together, since a report repeats each: 10,000 long C++ symbols.
 pub const KERNEL_NAMES_BYTES: usize = 16 << 20;
+/// Of one of nvbench's benchmarks. Every state carries a copy.
+pub const BENCHMARK_NAME_BYTES: usize = 4 << 10;
+/// Of a table, a list or Nsight Compute's output. In a file of the most bytes, they would have under nine each.
+pub const LINES: usize = TRACE_SAMPLES;
+/// The columns that divide a list of times into series. There are fewer names for them than this.
+pub const KEY_COLUMNS: usize = 64;
 /// Nsight Compute takes hours over so many.
 pub const PROFILED_LAUNCHES: usize = 20_000;
 /// Of a spec, a size, a fill or a device. Every check or series carries a copy.

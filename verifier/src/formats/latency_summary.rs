@@ -94,10 +94,10 @@ impl Entry {
             ..Series::default()
         };
         // A config's `device` is a place such as `cuda:0`, not a model.
-        let config = self.config.into_iter().flatten().filter(|(key, value)| key != "device" && !value.is_null());
-        for (key, value) in config {
+        let config = self.config.into_iter().flatten().map(|(key, value)| (key.to_lowercase(), value));
+        for (key, value) in config.filter(|(key, value)| key != "device" && !value.is_null()) {
             let text = value.as_str().map_or_else(|| value.to_string(), String::from);
-            series.identify(&key.to_lowercase(), &tidy(&text));
+            series.identify(&key, &tidy(&text));
         }
         series.shape.sort_by_key(|(size, _)| "BHSDMNK".find(size.as_str()).unwrap_or(usize::MAX));
         add_attention_work(&mut series);
@@ -184,5 +184,11 @@ mod tests {
             let refusal = series_in(&RESULT.replace(from, to), None).unwrap_err();
             assert!(refusal.contains(cause), "{refusal}");
         }
+    }
+
+    #[test]
+    fn a_configs_device_is_no_model_in_any_letter_case() {
+        let text = RESULT.replace("\"warmup\": 9", "\"Device\": \"cuda:0\"");
+        assert_eq!(series_in(&text, None).unwrap()[0].device, None);
     }
 }

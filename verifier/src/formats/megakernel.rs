@@ -1,5 +1,6 @@
 //! The megakernel CSV: a row for each time that a resident kernel was measured against a host-driven one.
 
+use std::collections::BTreeMap;
 use std::fmt::Display;
 
 use serde::Serialize;
@@ -107,13 +108,15 @@ fn names(table: &Table) -> Vec<String> {
     table.header.iter().map(|name| words(name).join("_")).collect()
 }
 
-/// A header that has each of [`COLUMNS`] once, in any order.
-struct Columns(Vec<String>);
+/// The places in a header that has each of [`COLUMNS`] once, in any order.
+struct Columns(BTreeMap<&'static str, usize>);
 
 impl Columns {
     fn of(table: &Table) -> Result<Self, Refusal> {
         let (names, line) = (names(table), table.header_line);
+        let mut places = BTreeMap::new();
         for wanted in COLUMNS.into_iter().chain([FALLBACKS]) {
+            places.extend(names.iter().position(|name| name == wanted).map(|place| (wanted, place)));
             let fault = match names.iter().filter(|name| *name == wanted).count() {
                 0 if wanted != FALLBACKS => "lacks",
                 0 | 1 => continue,
@@ -124,11 +127,11 @@ impl Columns {
                 COLUMNS.join(", ")
             )));
         }
-        Ok(Self(names))
+        Ok(Self(places))
     }
 
     fn find(&self, name: &str) -> Option<usize> {
-        self.0.iter().position(|other| other == name)
+        self.0.get(name).copied()
     }
 
     fn known(&self) -> impl Iterator<Item = usize> {
@@ -191,11 +194,7 @@ impl Cells<'_> {
 
     fn whole<T: TryFrom<u64>>(&self, name: &str) -> Result<T, Refusal> {
         let cell = self.number(name)?;
-        // Whatever else the cell holds must leave its value as it is, as `+`, thousands marks and `.0` do.
-        let whole = cell.strip_suffix(".0").or(cell.strip_suffix(",0")).unwrap_or(cell);
-        let digits = whole.chars().filter(char::is_ascii_digit).collect::<String>().parse::<u64>().ok();
-        let value = digits.filter(|&value| self.notation.read(cell) == Some(value as f64));
-        value.and_then(|value| value.try_into().ok()).ok_or_else(|| {
+        self.notation.read_whole(cell).and_then(|value| value.try_into().ok()).ok_or_else(|| {
             let bits = 8 * size_of::<T>();
             self.fault(name, &format!("`{cell:.40}` is not a whole number from 0 to 2^{bits} - 1, in decimal digits."))
         })

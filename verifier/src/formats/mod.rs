@@ -23,11 +23,12 @@ use serde_json::Value;
 use crate::advice::Counters;
 use crate::bundle::Files;
 use crate::refusal::Refusal;
+use crate::wording::grouped;
 use crate::{Digest, Input, limits};
 pub use gzip::stated_size;
 pub use json::Printed;
 pub use room::{Parsed, Room};
-pub use series::{Series, Stated, within_name_limit, within_trace_limits};
+pub use series::{Series, Stated, hottest_c, throttled, within_name_limit, within_trace_limits};
 pub use traces::nvbench::sample_files;
 use traces::{kineto, nsys, nvbench, rocprof};
 pub use unit::Unit;
@@ -125,6 +126,7 @@ pub fn read_with_samples(bytes: &[u8], samples: &Files, unit: Option<Unit>) -> R
     let text = str::from_utf8(&unpacked)
         .map_err(|_| Refusal(format!("This is neither a zip file nor UTF-8 text; save text as UTF-8. {KNOWN}")))?;
     let (kind, evidence) = recognise(text.trim_start_matches('\u{feff}'), samples, unit)?;
+    evidence.series().iter().filter_map(|series| series.device.as_deref()).try_for_each(series::within_device_limit)?;
     let labels = evidence.series().iter().map(|series| series.label().len());
     within_name_limit(labels.chain(evidence.launches().iter().map(|launch| launch.kernel.len())).sum())?;
     Ok(Outside { input: Input { kind: kind.into(), digest }, evidence, unpacked_bytes: unpacked.len() as u64 })
@@ -145,6 +147,11 @@ fn recognise(text: &str, samples: &Files, unit: Option<Unit>) -> Result<(&'stati
         if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n").into() } else { text.into() };
     let text = &profile::without_log(&text);
     let source = Source { text, json: json::sniff(text)?, unit };
+    // Counting lines is a hundred times as quick as reading a trace as far as its limit.
+    if source.json.is_null() && memchr::memchr_iter(b'\n', text.as_bytes()).count() > limits::LINES {
+        let most = grouped(limits::LINES as u64);
+        return Err(Refusal(format!("The file is past the limit of {most} lines: split it.")));
+    }
     for (kind, reader) in READERS {
         if let Some(evidence) = reader(&source)? {
             return Ok((kind, evidence));

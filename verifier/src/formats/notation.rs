@@ -39,6 +39,13 @@ impl Notation {
         Self::Point.read(cell).or(Self::Comma.read(cell)).is_some()
     }
 
+    /// Whatever the cell holds besides digits must leave its value as it is, as `+`, thousands marks and `.0` do.
+    pub fn read_whole(self, cell: &str) -> Option<u64> {
+        let whole = cell.strip_suffix(".0").or(cell.strip_suffix(",0")).unwrap_or(cell);
+        let digits: u64 = whole.chars().filter(char::is_ascii_digit).collect::<String>().parse().ok()?;
+        (self.read(cell) == Some(digits as f64)).then_some(digits)
+    }
+
     pub fn read(self, cell: &str) -> Option<f64> {
         let (decimal, thousands) = if self == Self::Point { ('.', ',') } else { (',', '.') };
         let (whole, fraction) = cell.split_once(decimal).unwrap_or((cell, ""));

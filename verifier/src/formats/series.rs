@@ -1,13 +1,13 @@
 //! One run's times for one case, whichever file they came from.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::Printed;
 use super::notation::Notation;
-use crate::bundle::{BackendName, Contents, Lane};
+use crate::bundle::{BackendName, Contents, Lane, TimingRecord};
 use crate::limits;
 use crate::refusal::Refusal;
-use crate::spec::{Cache, DEFAULT_FILL, Digests};
+use crate::spec::{DEFAULT_FILL, Digests};
 use crate::wording::{grouped, significant};
 use crate::work::Work;
 
@@ -72,10 +72,11 @@ impl Series {
     /// Files the value under the size or term that `key` names, and says whether it names one.
     pub(super) fn identify(&mut self, key: &str, value: &str) -> bool {
         match key {
-            "name" | "kernel" | "kernel_name" | "benchmark" | "case" | "label" | "op" | "operation" => {
-                self.name = format!("{} {value}", self.name).trim().into();
+            _ if NAME_KEYS.contains(&key) => {
+                let gap = if self.name.is_empty() || value.is_empty() { "" } else { " " };
+                self.name.extend([gap, value]);
             }
-            "backend" | "variant" | "impl" | "implementation" | "arm" | "provider" => self.variant = Some(value.into()),
+            _ if VARIANT_KEYS.contains(&key) => self.variant = Some(value.into()),
             "gpu" | "device" => self.device = Some(value.into()),
             "dtype" => drop(self.terms.insert("dtype", dtype(value))),
             "causal" => drop(self.terms.insert("causal", value.to_lowercase())),
@@ -97,18 +98,16 @@ impl Series {
             let instance = contents.problems.problem(case, DEFAULT_FILL).ok()?.instance;
             let first = instance.inputs().first().or(instance.outputs().first());
             let dtype = first.map(|tensor| ("dtype", tensor.dtype.to_string()));
-            let cache = if timing.cache == Cache::Cold { "cold" } else { "warm" };
-            let telemetry = || timing.blocks.iter().map(|block| &block.telemetry);
             Some(Self {
                 name: spec.name.clone(),
                 shape: spec.sizes.iter().cloned().zip(case.values.iter().map(u64::to_string)).collect(),
-                terms: [("cache", cache.into())].into_iter().chain(dtype).collect(),
+                terms: [("cache", timing.cache.name().into())].into_iter().chain(dtype).collect(),
                 definition,
                 device: contents.device_of(index).map(|device| device.name.clone()),
                 ns: timing.samples(lane).collect(),
                 work: Work::of(&instance),
-                hottest_c: telemetry().filter_map(|state| state.temperature_c).max().map(f64::from),
-                throttled: telemetry().filter_map(|state| state.throttled.clone()).reduce(|a, b| [a, b].concat()),
+                hottest_c: hottest_c(timing),
+                throttled: throttled(timing),
                 ..Self::default()
             })
         });
@@ -116,6 +115,19 @@ impl Series {
     }
 }
 
+pub fn hottest_c(timing: &TimingRecord) -> Option<f64> {
+    timing.blocks.iter().filter_map(|block| block.telemetry.temperature_c).max().map(f64::from)
+}
+
+/// Each reason once. `None` if no block says whether the device was throttled.
+pub fn throttled(timing: &TimingRecord) -> Option<Vec<String>> {
+    let mut lists = timing.blocks.iter().filter_map(|block| block.telemetry.throttled.as_ref()).peekable();
+    lists.peek()?;
+    Some(lists.flatten().collect::<BTreeSet<_>>().into_iter().cloned().collect())
+}
+
+const NAME_KEYS: [&str; 8] = ["name", "kernel", "kernel_name", "benchmark", "case", "label", "op", "operation"];
+const VARIANT_KEYS: [&str; 6] = ["backend", "variant", "impl", "implementation", "arm", "provider"];
 /// Each size under the name that specs give it, and the keys that files use for it.
 const SIZES: [(&str, &[&str]); 10] = [
     ("B", &["b", "batch", "batch_size"]),
@@ -129,6 +141,11 @@ const SIZES: [(&str, &[&str]); 10] = [
     ("size", &["size"]),
     ("shape", &["shape"]),
 ];
+
+/// Whether the key's value is a name that its author chose, which can be any word.
+pub(super) fn is_name(key: &str) -> bool {
+    NAME_KEYS.contains(&key) || VARIANT_KEYS.contains(&key)
+}
 
 /// A key's value in one spelling: `4,096.0` is `4096`, and any run of spaces is one.
 pub(super) fn tidy(value: &str) -> String {
@@ -163,7 +180,7 @@ pub fn within_name_limit(bytes: usize) -> Result<(), Refusal> {
     Ok(())
 }
 
-/// Checked before every series gets a copy.
+/// A reader that gives every series a copy asks first.
 pub(super) fn within_device_limit(name: &str) -> Result<(), Refusal> {
     if name.len() > limits::NAME_BYTES {
         return Err(Refusal(format!(

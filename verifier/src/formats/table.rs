@@ -61,6 +61,12 @@ impl<'a> Table<'a> {
         tables.find(accepts)
     }
 
+    /// The table as far as `bytes` past the end of its header's line.
+    pub fn head(&self, bytes: usize) -> Self {
+        let end = self.text.find('\n').unwrap_or(self.text.len()) + bytes;
+        Self { header: self.header.clone(), text: &self.text[..self.text.floor_char_boundary(end)], ..*self }
+    }
+
     /// Leaves out blank rows, a fence and repeats of the header. A row may be shorter than the header, but not longer.
     pub fn rows(&self) -> impl Iterator<Item = Result<Row, Refusal>> {
         let mut records = reader(self.text, self.delimiter).into_records();

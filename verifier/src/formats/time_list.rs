@@ -1,13 +1,15 @@
 //! Plain lists of times: one a line, or one column of a table.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 
 use csv::StringRecord;
 
 use super::notation::Notation;
-use super::series::{tidy, valid_time, within_limits};
+use super::series::{is_name, tidy, valid_time, within_limits};
 use super::table::{MOST_LINES_ABOVE, Row, Table, lines, words};
 use super::{Evidence, Series, Source, Unit};
+use crate::limits;
 use crate::refusal::Refusal;
 use crate::wording::list;
 
@@ -32,22 +34,30 @@ pub fn read(source: &Source) -> Result<Option<Evidence>, Refusal> {
     }
     let last_header = above.last().map_or(0, |line| line.number);
     // A title can name a unit too, so a header with a time right under it goes before one over a bad first row.
-    let table = [1, 7]
-        .into_iter()
-        .find_map(|rows| Table::find(source.text, |table| table.header_line <= last_header && has_times(table, rows)));
+    let table = [1, 7].into_iter().find_map(|rows| find_table(source.text, last_header, rows));
     let listing = match table {
-        Some(table) => Some(tabled(&table)?),
+        Some(table) => Some(tabled(source.text, &table)?),
         None => bare(source.text)?,
     };
     listing.map(|listing| listing.into_series(source.unit).map(Evidence::Timings)).transpose()
 }
 
-/// Whether at least half of the first `rows` rows have a time under a header that calls for one.
-fn has_times(table: &Table, rows: usize) -> bool {
-    let columns = time_columns(&table.header);
-    if columns.is_empty() || table.header.iter().any(is_time) {
-        return false;
-    }
+/// The first table whose header calls for times, and whose first `rows` rows bear that out.
+fn find_table(text: &str, last_header: u64, rows: usize) -> Option<Table<'_>> {
+    let tried = Cell::new(0);
+    Table::find(text, |table| {
+        let columns = if table.header_line <= last_header { time_columns(&table.header) } else { Vec::new() };
+        if columns.is_empty() || table.header.iter().any(is_time) {
+            return false;
+        }
+        // Each is given less of the file, or thousands of lines that look like headers could each read all of it.
+        tried.set(tried.get() + 1);
+        has_times(&table.head(2 * limits::ROW_BYTES / tried.get()), &columns, rows)
+    })
+}
+
+/// Whether at least half of the first `rows` rows have a time in one of `columns`.
+fn has_times(table: &Table, columns: &[(usize, Option<Unit>)], rows: usize) -> bool {
     let first = table.rows().take(100).filter(|row| !row.as_ref().is_ok_and(|row| is_comment(row.cell(0)))).take(rows);
     let timed: Vec<bool> = first
         .map(|row| match row {
@@ -102,7 +112,7 @@ fn time_columns(header: &StringRecord) -> Vec<(usize, Option<Unit>)> {
 }
 
 /// Columns that name a kernel, a size or a type divide the rows into series.
-fn tabled(table: &Table) -> Result<Listing, Refusal> {
+fn tabled(text: &str, table: &Table) -> Result<Listing, Refusal> {
     let columns = time_columns(&table.header);
     let [(time, unit)] = columns[..] else {
         let names = list(columns.iter().map(|&(column, _)| format!("`{}`", &table.header[column])));
@@ -110,20 +120,20 @@ fn tabled(table: &Table) -> Result<Listing, Refusal> {
             "Several columns could hold the times ({names}): keep one, named like `time_ms`."
         )));
     };
-    // The real header is above such a row, and may tell the rows' kernels apart.
-    let is_unnamed =
-        |row: Row| (0..time).any(|at| table.header[at].is_empty() && row.cell(at).contains(char::is_alphabetic));
-    if table.header_line > 1
-        && Unit::named(&table.header[time]).is_some()
-        && table.rows().flatten().take(1).any(is_unnamed)
-    {
+    if is_row_of_units(text, table, time) {
         let line = table.header_line;
         return Err(Refusal(format!("Line {line} is a row of units. Give one header, with a name like `time_ms`.")));
     }
-    let keys = table.header.iter().map(|header| words(header).join("_")).enumerate();
-    let keys: Vec<_> = keys.filter(|(column, key)| *column != time && Series::default().identify(key, "")).collect();
+    let keys = key_columns(&table.header, time);
+    if keys.len() > limits::KEY_COLUMNS {
+        return Err(Refusal(format!(
+            "The table is past the limit of {} columns that name a kernel, a size or a type: keep one of each.",
+            limits::KEY_COLUMNS
+        )));
+    }
     let mut listing = Listing { unit, delimiter: table.delimiter, ..Listing::default() };
-    let is_footer = if keys.iter().any(|(column, _)| *column == 0) { Row::is_total } else { Row::is_footer };
+    let starts_with_name = keys.first().is_some_and(|(column, key)| *column == 0 && is_name(key));
+    let is_footer = if starts_with_name { Row::is_total } else { Row::is_footer };
     let mut positions = BTreeMap::new();
     for row in table.rows() {
         let row = row?;
@@ -142,6 +152,26 @@ fn tabled(table: &Table) -> Result<Listing, Refusal> {
         listing.push(row.line, position, row.cell(time))?;
     }
     Ok(listing)
+}
+
+/// Each with its key.
+fn key_columns(header: &StringRecord, time: usize) -> Vec<(usize, String)> {
+    let keys = header.iter().map(|header| words(header).join("_")).enumerate();
+    keys.filter(|(column, key)| *column != time && Series::default().identify(key, "")).collect()
+}
+
+/// Whether what was taken for the header stands under the real one, which may tell the rows' series apart.
+fn is_row_of_units(text: &str, table: &Table, time: usize) -> bool {
+    let is_unnamed =
+        |row: Row| (0..time).any(|at| table.header[at].is_empty() && row.cell(at).contains(char::is_alphabetic));
+    let is_real_header = |above: &Table| {
+        above.header_line + 1 == table.header_line
+            && above.header.get(time).is_some_and(|name| !name.is_empty())
+            && key_columns(&above.header, time).len() > key_columns(&table.header, time).len()
+    };
+    table.header_line > 1
+        && Unit::named(&table.header[time]).is_some()
+        && (table.rows().flatten().take(1).any(is_unnamed) || Table::find(text, is_real_header).is_some())
 }
 
 /// With no header, the text is a list when most of its lines are times.
@@ -245,6 +275,10 @@ mod tests {
             ("run,ms\n1,0,25\n", "Line 2 has 3 cells"),
             ("us\n1,024\n", "could be 1024 or 1.024"),
             ("old_ms,new_ms\n1,2\n", "(`old_ms`, `new_ms`)"),
+            ("N,time\n-,ms\n8,1\n9,2\n", "Line 2 is a row of units"),
+            (&format!("{}ms\n{}1\n", "n,".repeat(65), "1,".repeat(65)), "limit of 64 columns"),
+            (&format!("gpu,ms\n{},1\n", "a".repeat(1025)), "limit of 1024 bytes in a name"),
+            (&"time_ms\n".repeat(100_000), "no format"),
             ("time, ms\n0,25\n", "(`time`, `ms`)"),
             (&"1ms\n".repeat(1_000_001), "limit of 1,000,000 samples"),
             ("", "kassay collect"),
@@ -259,5 +293,11 @@ mod tests {
         let text = "kernel;N;time_us\nsum;4.096;1,5\nGrand Total;4.096;1,5\n";
         let [series] = &crate::formats::series_in(text, None).unwrap()[..] else { panic!("one series") };
         assert_eq!((series.label().as_str(), &series.ns[..]), ("sum N=4096", &[1500.0][..]));
+    }
+
+    #[test]
+    fn a_row_of_means_is_no_size() {
+        let [series] = &series_in("N,ns\n8,5\n8,7\nMean,6\n", None).unwrap()[..] else { panic!("one series") };
+        assert_eq!(series.ns, [5.0, 7.0]);
     }
 }

@@ -1,9 +1,9 @@
 //! `timing.*`: whether the candidate is faster or slower, and whether the measurement can tell.
 
-pub mod conditions;
+mod conditions;
 pub mod interleaved;
 pub mod limit;
 pub mod pairing;
-pub mod sample;
+mod sample;
 pub mod separate;
 mod stated;

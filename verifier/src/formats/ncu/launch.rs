@@ -1,7 +1,7 @@
 //! One launch as the file has it, kept as text until the whole file has shown its decimal mark.
 
 use super::metrics::{self, DURATION, SM_MAJOR, SM_MINOR, Values};
-use super::numbers::{Cell, Numbers};
+use super::numbers::{Cell, Numbers, is_absent};
 use super::{prose, stalls};
 use crate::advice::{Counters, Metric, Stall};
 use crate::formats::Unit;
@@ -37,11 +37,17 @@ impl Launch {
         Self { kernel: kernel.into(), sm_version, ..Self::default() }
     }
 
-    /// Keeps the value if it is of use. Any value can show the file's decimal mark.
+    /// Keeps the value if it is of use, and the first that its counter has. Any value can show the file's decimal mark.
     pub fn record(&mut self, numbers: &mut Numbers, line: u64, [name, unit, value]: [&str; 3]) {
         numbers.observe(line, value);
-        if let Some(counter) = metrics::counter(name, unit) {
-            self.readings.push(Reading { counter, unit: unit.into(), cell: Cell { line, text: value.into() } });
+        let Some(counter) = metrics::counter(name, unit) else { return };
+        let earlier = self.readings.iter_mut().find(|reading| reading.counter == counter);
+        // A raw page's units are copied into every launch.
+        let reading = Reading { counter, unit: format!("{unit:.40}"), cell: Cell { line, text: value.into() } };
+        match earlier {
+            Some(earlier) if is_absent(&earlier.cell.text) => *earlier = reading,
+            Some(_) => {}
+            None => self.readings.push(reading),
         }
     }
 
@@ -54,7 +60,7 @@ impl Launch {
         for reading in readings {
             match reading.value(numbers, time_unit)? {
                 Some(value) if value < 0.0 || value.is_infinite() => warnings.push(format!(
-                    "Line {}: {} cannot be {}, so it is left out.",
+                    "Line {}: {} cannot be {:.40}, so it is left out.",
                     reading.cell.line, reading.counter, reading.cell.text
                 )),
                 Some(value) => _ = values.entry(reading.counter).or_insert(value),
@@ -68,8 +74,7 @@ impl Launch {
         let metrics = metrics::derive(&values);
         for (metric, &rate) in metrics.iter().filter(|&(&metric, &rate)| metric != Metric::Ipc && rate > 1.0) {
             warnings.push(format!(
-                "{} is {}, over 100%. Its parts may have been counted in different passes; profile a longer launch.",
-                serde_json::json!(metric).as_str().unwrap_or_default(),
+                "{metric} is {}, over 100%. Its parts may have been counted in different passes; profile a longer launch.",
                 percent(rate)
             ));
         }
@@ -130,5 +135,13 @@ mod tests {
     fn a_duration_needs_a_unit_of_time() {
         assert!(launch_with(&["Duration|cycle|5"]).unwrap_err().starts_with("Line 2: the duration's unit is `cycle`"));
         assert_eq!(launch_with(&["Duration||n/a"]).unwrap().duration_ns, None);
+    }
+
+    #[test]
+    fn a_counter_keeps_only_its_first_value_that_was_collected() {
+        let (mut launch, mut numbers) = (Launch::default(), Numbers::default());
+        ["n/a", "2", "3"].into_iter().for_each(|value| launch.record(&mut numbers, 1, ["Duration", "us", value]));
+        assert_eq!(launch.readings.len(), 1);
+        assert_eq!(launch.into_counters(&numbers, None).unwrap().duration_ns, Some(2000.0));
     }
 }

@@ -37,7 +37,7 @@ impl Numbers {
         match self.decided {
             Some((notation, shown)) => notation.read(&bare).map(Some).ok_or_else(|| {
                 Refusal(format!(
-                    "Line {line}: `{text}` has another decimal mark than line {shown}. Save the file with one."
+                    "Line {line}: `{text:.40}` has another decimal mark than line {shown}. Save the file with one."
                 ))
             }),
             None if whole => Ok(Some(larger)),
@@ -50,9 +50,13 @@ impl Numbers {
 pub fn count(line: u64, text: &str) -> Result<Option<f64>, Refusal> {
     match both_ways(text).into_iter().flatten().reduce(f64::max) {
         Some(value) => Ok(value.is_finite().then_some(value)),
-        None if ABSENT.contains(&text.trim_start_matches("(!)").trim().to_lowercase().as_str()) => Ok(None),
-        None => Err(Refusal(format!("Line {line}: `{text}` is not a number. Use the file as ncu wrote it."))),
+        None if is_absent(text) => Ok(None),
+        None => Err(Refusal(format!("Line {line}: `{text:.40}` is not a number. Use the file as ncu wrote it."))),
     }
+}
+
+pub fn is_absent(text: &str) -> bool {
+    ABSENT.iter().any(|word| word.eq_ignore_ascii_case(text.trim_start_matches("(!)").trim()))
 }
 
 fn both_ways(text: &str) -> [Option<f64>; 2] {

@@ -22,13 +22,14 @@ pub fn gather(table: &Table, report: &mut Report) -> Result<bool, Refusal> {
     report.numbers.delimiter = table.delimiter;
     for row in table.rows() {
         let row = row?;
-        if row.cell(kernel).is_empty() && counters.iter().any(|&(column, _)| !row.cell(column).is_empty()) {
+        let present = &counters[..counters.partition_point(|&(column, _)| column < row.cells.len())];
+        if row.cell(kernel).is_empty() && present.iter().any(|&(column, _)| !row.cell(column).is_empty()) {
             units = row.cells;
         } else if id.map_or(row.cells.len() > counters[0].0, |id| Notation::is_number(row.cell(id)))
             && !row.cell(kernel).is_empty()
         {
             let mut launch = Launch::new(row.cell(kernel), capability.map_or("", |column| row.cell(column)));
-            for &(column, name) in counters.iter().take_while(|(column, _)| *column < row.cells.len()) {
+            for &(column, name) in present {
                 let reading = [name, units.get(column).unwrap_or_default(), row.cell(column)];
                 launch.record(&mut report.numbers, row.line, reading);
             }
@@ -61,5 +62,11 @@ mod tests {
     fn a_page_with_other_headers_is_no_list_of_times() {
         let text = "ID,Kernel Name,Gpu Time\n,,usecond\n0,a,1.5\n1,b,9.5\n";
         assert!(launches_in(text).unwrap_err().contains("Line 2 is a row of units"));
+    }
+
+    #[test]
+    fn a_short_line_costs_nothing_for_the_columns_that_it_lacks() {
+        let text = format!("ID,Kernel Name{}\n0,k\n{}", ",a__b".repeat(50_000), "log\n".repeat(50_000));
+        assert_eq!(launches_in(&text).unwrap().len(), 1);
     }
 }

@@ -32,7 +32,7 @@ pub fn gather(title: &StringRecord, table: &Table, report: &mut Report) -> Resul
             continue;
         }
         let mut reasons = Vec::new();
-        for (counter, &column) in &columns {
+        for (counter, &column) in columns.iter().filter(|&(_, &column)| !row.cell(column).is_empty()) {
             let Some(count) = count(row.line, row.cell(column))? else { continue };
             *launch.totals.entry(counter.clone()).or_default() += count;
             reasons.extend(IN_SAMPLES.reason(counter).map(|reason| (count, reason)));

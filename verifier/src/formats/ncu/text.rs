@@ -9,6 +9,8 @@ use crate::formats::table::lines;
 use crate::refusal::Refusal;
 
 const UNNAMED: &str = "unnamed kernel";
+/// For a launch: one for each counter of a page that is all out of line.
+const MOST_WARNINGS: usize = 100;
 /// What a rule's message starts with.
 const VERDICTS: [&str; 5] = ["OPT ", "INF ", "WRN ", "ERR ", "OK "];
 
@@ -38,7 +40,7 @@ pub fn gather(text: &str) -> Result<Option<Report>, Refusal> {
             match ruler.map(|ruler| ruler.slice(line.text)) {
                 None => launch.hear(words),
                 Some(Some(cells)) => launch.record(&mut report.numbers, line.number, cells),
-                Some(None) if names_a_counter(words) => launch
+                Some(None) if launch.warnings.len() < MOST_WARNINGS && names_a_counter(words) => launch
                     .warnings
                     .push(format!("Line {} is left out, since it does not line up with its table.", line.number)),
                 Some(None) => {}
@@ -147,5 +149,11 @@ mod tests {
         ] {
             assert_eq!(heading(&format!("n::k<1, 20>(int, int){fields}")).unwrap().kernel, "n::k<1, 20>(int, int)");
         }
+    }
+
+    #[test]
+    fn lines_out_of_line_are_not_listed_without_end() {
+        let text = format!("k, Context 1, Stream 7\n---- ---- ----\n{}", "SM [%]\n".repeat(1000));
+        assert_eq!(launches_in(&text).unwrap()[0].warnings.len(), MOST_WARNINGS);
     }
 }

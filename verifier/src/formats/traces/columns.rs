@@ -63,17 +63,15 @@ impl<'a> Columns<'a> {
     /// With every digit. Timestamps pass what a float holds, and `8.1E+14` has lost the digits that matter.
     pub fn integer(&self, row: &Row, column: usize) -> Result<u64, Refusal> {
         let cell = row.cell(column);
-        let written_otherwise = || {
-            let whole = cell.strip_suffix(".0").or(cell.strip_suffix(",0")).unwrap_or(cell);
-            let digits: u64 = whole.chars().filter(char::is_ascii_digit).collect::<String>().parse().ok()?;
-            [Notation::Point, Notation::Comma].iter().any(|it| it.read(cell) == Some(digits as f64)).then_some(digits)
-        };
-        let cause = if Notation::is_number(cell) {
-            "is not a whole number with all its digits, so a spreadsheet may have rounded it"
-        } else {
-            "is not a number"
-        };
-        cell.parse().ok().or_else(written_otherwise).ok_or_else(|| self.fault(row, column, cause))
+        let written_otherwise = || Notation::Point.read_whole(cell).or(Notation::Comma.read_whole(cell));
+        cell.parse().ok().or_else(written_otherwise).ok_or_else(|| {
+            let cause = if Notation::is_number(cell) {
+                "is not a whole number with all its digits, so a spreadsheet may have rounded it"
+            } else {
+                "is not a number"
+            };
+            self.fault(row, column, cause)
+        })
     }
 
     pub fn unit(&self, (column, unit): (usize, Option<Unit>), given: Option<Unit>) -> Result<Unit, Refusal> {

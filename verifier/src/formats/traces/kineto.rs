@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
-use serde::de::{Error, SeqAccess, Visitor};
+use serde::de::value::MapAccessDeserializer;
+use serde::de::{DeserializeSeed, Error, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
@@ -112,10 +113,31 @@ impl<'de> Visitor<'de> for Kernels {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(mut self, mut events: A) -> Result<Self, A::Error> {
-        while let Some(event) = events.next_element()? {
-            self.take(&event).map_err(A::Error::custom)?;
-        }
+        while events.next_element_seed(NextEvent(&mut self))?.is_some() {}
         Ok(self)
+    }
+}
+
+/// Takes an object alone. A derived reader would take a list for an event too, with its fields in our order.
+struct NextEvent<'a>(&'a mut Kernels);
+
+impl<'de> DeserializeSeed<'de> for NextEvent<'_> {
+    type Value = ();
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
+        deserializer.deserialize_map(self)
+    }
+}
+
+impl<'de> Visitor<'de> for NextEvent<'_> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an event")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, fields: A) -> Result<(), A::Error> {
+        self.0.take(&Event::deserialize(MapAccessDeserializer::new(fields))?).map_err(A::Error::custom)
     }
 }
 
@@ -123,6 +145,7 @@ impl<'de> Visitor<'de> for Kernels {
 mod tests {
     use super::super::{assert_refused, outline};
     use crate::formats::series_in;
+    use crate::limits;
 
     fn trace(events: &[(&str, &str, &str)]) -> String {
         let event = |(cat, name, dur): &(&str, &str, &str)| {
@@ -164,7 +187,16 @@ mod tests {
             (&trace(&[("kernel", "f", "-1")]), "takes -1000 ns"),
             (&trace(&[("kernel", "f", "null")]), "no number as its `dur` at line 1"),
             (&trace(&[("kernel", "f", "1, \"dur\": 2")]), "duplicate field `dur`"),
+            (r#"{"traceEvents": [["kernel", "X", "f", 1, null]]}"#, "expected an event"),
             (&good[..good.len() - 9], "cut short"),
         ]);
+    }
+
+    /// So no trace is read to its end only to be refused for the number of its kernels.
+    #[test]
+    fn the_largest_trace_holds_fewer_kernels_than_the_limit() {
+        let shortest = r#"{"cat":"kernel","name":"a","dur":1}"#;
+        assert_eq!(outline(&format!(r#"{{"traceEvents":[{shortest}]}}"#)).unwrap(), ["a: [1000.0]"]);
+        assert!(limits::GUNZIPPED_BYTES as usize / shortest.len() < limits::TRACE_SAMPLES);
     }
 }

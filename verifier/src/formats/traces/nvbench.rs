@@ -10,13 +10,12 @@ use super::no_kernels;
 use crate::bundle::{Files, paths};
 use crate::formats::series::{Lack, valid_time, within_device_limit, within_trace_limits};
 use crate::formats::{Evidence, Parsed, Printed, Room, Series, Unit, json};
+use crate::limits::BENCHMARK_NAME_BYTES;
 use crate::refusal::Refusal;
 
 const SAMPLES_TAG: &str = "nv/json/bin:nv/cold/sample_times";
 /// Each with the clock that it is read from, in order of preference.
 const MEASUREMENTS: [(&str, &str); 3] = [("cold", "gpu"), ("batch", "gpu"), ("cpu_only", "cpu")];
-/// Every state carries a copy.
-const MOST_NAME_BYTES: usize = 4096;
 
 /// What every version has, or lacks.
 #[derive(Deserialize)]
@@ -132,8 +131,8 @@ pub(in crate::formats) fn read(text: &str, samples: &Files) -> Result<Option<Evi
     let Some(results) = parse(text)? else { return Ok(None) };
     let devices: BTreeMap<i64, String> = results.devices.into_iter().flatten().map(|it| (it.id, it.name)).collect();
     devices.values().try_for_each(|name| within_device_limit(name))?;
-    if results.benchmarks.iter().any(|benchmark| benchmark.name.len() > MOST_NAME_BYTES) {
-        return Err(Refusal(format!("A name is past the limit of {MOST_NAME_BYTES} bytes for a benchmark.")));
+    if results.benchmarks.iter().any(|benchmark| benchmark.name.len() > BENCHMARK_NAME_BYTES) {
+        return Err(Refusal(format!("A name is past the limit of {BENCHMARK_NAME_BYTES} bytes for a benchmark.")));
     }
     let (mut all, mut total) = (Vec::new(), 0);
     for benchmark in &results.benchmarks {

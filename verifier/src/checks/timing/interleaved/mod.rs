@@ -8,10 +8,9 @@ mod run;
 mod simulation;
 mod timer;
 
-use std::collections::BTreeSet;
-
 use super::conditions;
 use crate::bundle::{BackendName, Contents, Device, Lane, TimingRecord};
+use crate::formats::{hottest_c, throttled};
 use crate::policy::TimingLimits;
 use crate::spec::{Case, DEFAULT_FILL, Role, Timing};
 use crate::wording::{count, grouped};
@@ -59,7 +58,7 @@ impl TimedCase<'_> {
             physics::physics(&run, &problem.instance, device, limits),
             timer::resolution(&run, limits),
             conditions::noise(&run.sides(), limits),
-            thermal(record, limits),
+            conditions::thermal(hottest_c(record), throttled(record), limits),
             self.describe(protocol, record),
         ]);
         checks
@@ -108,12 +107,4 @@ fn regression() -> Check {
 
 fn claim(speedup: f64) -> Check {
     Check::new("timing.claim", Assurance::Consistent).required().value("claim", speedup)
-}
-
-fn thermal(record: &TimingRecord, limits: &TimingLimits) -> Check {
-    let telemetry = || record.blocks.iter().map(|block| &block.telemetry);
-    let hottest = telemetry().filter_map(|state| state.temperature_c).max();
-    let lists: Vec<&Vec<String>> = telemetry().filter_map(|state| state.throttled.as_ref()).collect();
-    let reasons: BTreeSet<String> = lists.iter().copied().flatten().cloned().collect();
-    conditions::thermal(hottest.map(f64::from), (!lists.is_empty()).then(|| reasons.into_iter().collect()), limits)
 }
