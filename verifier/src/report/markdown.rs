@@ -242,7 +242,7 @@ mod tests {
         #[test]
         fn no_text_changes_anything_outside_its_span(text in "[`|*<\\\\][`|*<>a@#!\\[\\]()\\\\ \t\r\n-]{0,20}") {
             // Each further line adds a line break, which has no text.
-            let outside = |text| parsed(&saying(text)).1.into_iter().filter(|text| !text.is_empty()).collect::<Vec<_>>();
+            let outside = |text| Vec::from_iter(parsed(&saying(text)).1.into_iter().filter(|it| !it.is_empty()));
             prop_assert_eq!(outside(&text), outside("plain"));
         }
     }

@@ -74,7 +74,8 @@ impl Launch {
         let metrics = metrics::derive(&values);
         for (metric, &rate) in metrics.iter().filter(|&(&metric, &rate)| metric != Metric::Ipc && rate > 1.0) {
             warnings.push(format!(
-                "{metric} is {}, over 100%. Its parts may have been counted in different passes; profile a longer launch.",
+                "{metric} is {}, over 100%. Its parts may have been counted in different passes; profile a longer \
+                 launch.",
                 percent(rate)
             ));
         }
