@@ -5,13 +5,13 @@ use std::fs;
 use kassay_verifier::bundle::Bundle;
 
 use crate::attention;
-use crate::support::{against_target, baseline_seconds, cost};
+use crate::support::{against_target, baseline_seconds, costs};
 
 pub fn run() -> bool {
     let path = attention::bundle();
     let bytes = fs::read(&path).unwrap();
     let [wasm, native] =
-        ["wasm", "native"].map(|engine| cost(path.parent().unwrap(), &format!("verify full.zip --engine {engine}")));
+        costs(path.parent().unwrap(), ["wasm", "native"].map(|engine| format!("verify full.zip --engine {engine}")));
 
     let contents = Bundle::open(&bytes).unwrap().contents.unwrap();
     let spec = contents.spec();

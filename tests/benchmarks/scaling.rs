@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use crate::support::{against_target, copy_increment_arm, cost, kassay};
+use crate::support::{against_target, copy_increment_arm, costs, kassay};
 
 /// Writes a file of that many things, and gives its name.
 type Writer = fn(&Path, u64) -> &'static str;
@@ -14,7 +14,10 @@ pub fn run() -> bool {
     let met = kinds.map(|(things, few, write)| {
         let folder = tempfile::tempdir().unwrap();
         let [small, large] =
-            [few, 10 * few].map(|count| cost(folder.path(), &format!("verify {}", write(folder.path(), count))));
+            costs(folder.path(), [few, 10 * few].map(|count| {
+            fs::rename(folder.path().join(write(folder.path(), count)), folder.path().join(count.to_string())).unwrap();
+            format!("verify {count}")
+        }));
         let (time, memory) = (large.seconds / small.seconds, large.megabytes / small.megabytes);
         let figure = format!(
             "{time:.1}x the time ({:.2} s to {:.2} s), {memory:.1}x the memory ({:.0} MB to {:.0} MB)",

@@ -42,27 +42,35 @@ pub fn best_ns<T>(mut work: impl FnMut(usize) -> T) -> f64 {
 }
 
 /// Of a whole process.
+#[derive(Clone, Copy)]
 pub struct Cost {
     pub seconds: f64,
     /// At its peak, resident.
     pub megabytes: f64,
 }
 
-/// The median of five runs of a command that gives a report, after one that caches the compiled module.
-pub fn cost(folder: &Path, arguments: &str) -> Cost {
-    let first = kassay(folder, arguments);
-    assert!(first.status.success(), "{}", String::from_utf8_lossy(&first.stderr));
-    let mut costs = [(); 5].map(|()| {
-        let mut command = Command::new("time");
-        command.args(["--format=%M", env!("CARGO_BIN_EXE_kassay")]).args(arguments.split_whitespace());
-        let start = Instant::now();
-        let printed =
-            command.current_dir(folder).env("XDG_CACHE_HOME", folder.join("cache")).output().expect("GNU time starts");
-        let kibibytes: f64 = String::from_utf8_lossy(&printed.stderr).trim().parse().unwrap();
-        Cost { seconds: start.elapsed().as_secs_f64(), megabytes: kibibytes * 1024.0 / 1e6 }
-    });
-    costs.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
-    costs.into_iter().nth(2).unwrap()
+/// The median cost of each of two commands that give a report, once the compiled module is cached. They take turns, so
+/// that a change in the machine's speed falls on both.
+pub fn costs(folder: &Path, commands: [String; 2]) -> [Cost; 2] {
+    for arguments in &commands {
+        let first = kassay(folder, arguments);
+        assert!(first.status.success(), "{}", String::from_utf8_lossy(&first.stderr));
+    }
+    let mut rounds = [(); RUNS].map(|()| commands.each_ref().map(|arguments| cost(folder, arguments)));
+    [0, 1].map(|side| {
+        rounds.sort_by(|a, b| a[side].seconds.total_cmp(&b[side].seconds));
+        rounds[RUNS / 2][side]
+    })
+}
+
+fn cost(folder: &Path, arguments: &str) -> Cost {
+    let mut command = Command::new("time");
+    command.args(["--format=%M", env!("CARGO_BIN_EXE_kassay")]).args(arguments.split_whitespace());
+    let start = Instant::now();
+    let printed =
+        command.current_dir(folder).env("XDG_CACHE_HOME", folder.join("cache")).output().expect("GNU time starts");
+    let kibibytes: f64 = String::from_utf8_lossy(&printed.stderr).trim().parse().unwrap();
+    Cost { seconds: start.elapsed().as_secs_f64(), megabytes: kibibytes * 1024.0 / 1e6 }
 }
 
 /// The time of one of `baselines.py`'s commands.

@@ -20,13 +20,16 @@ pub const SIGNATURE_BYTES: usize = 16 << 10;
 pub const SIGNERS_BYTES: usize = 4 << 20;
 /// A sweep of four sizes with ten values each.
 pub const CASES: usize = 10_000;
-/// Each one runs every case twice more.
+/// Each is a job of its own, and a part of the merged bundle.
 pub const SHARDS: u32 = 512;
 /// A shard that resumed on another device has several.
 pub const PARTS: usize = 1024;
+/// Each one runs every case twice more.
 pub const FILLS: usize = 16;
 /// Scalar operations to recompute every opened leaf, counted as if none were shared: some minutes of work.
 pub const EVALUATION_WORK: u64 = 2_000_000_000_000;
+/// The expected values of one case, which are held together. Room for 20 outputs opened whole under the most fills.
+pub const EXPECTED_BYTES: u64 = 512 << 20;
 /// Times in one series: a second of launches that take a microsecond each.
 pub const SAMPLES: usize = 1_000_000;
 /// Of a gzipped PyTorch trace. With both files of a comparison beside it, it fits the module's memory.
@@ -61,6 +64,10 @@ pub const KEY_COLUMNS: usize = 64;
 pub const PROFILED_LAUNCHES: usize = 20_000;
 /// Of a spec, a size, a fill or a device. Every check or series carries a copy.
 pub const NAME_BYTES: usize = 1024;
+/// The longest argument that Linux passes to a program. Every run's seed is derived from it.
+pub const NONCE_BYTES: usize = 128 << 10;
+/// The arms as JSON, once for each part: as many launches as a spec may have, each written out.
+pub const ARM_BYTES_IN_ALL: u64 = 128 << 20;
 /// A hundred sizes. Every case's label has them all.
 pub const SIZE_NAMES_BYTES: usize = 2 << 10;
 /// A long C++ symbol, and as many arguments as a kernel can take.

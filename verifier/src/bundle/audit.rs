@@ -47,27 +47,52 @@ impl Audit {
         entries: &[Entry],
         cases: &BTreeMap<usize, CaseEvidence>,
     ) -> Self {
-        let own = || cases.iter().filter(|&(&index, _)| collection.answers_for(index));
-        let trace = |(&role, arm): (&Role, &Arm)| {
-            let (folder, build) = (paths::sources(role), collection.builds.get(&role));
-            let files =
-                entries.iter().filter_map(|entry| Some((entry.path.strip_prefix(&folder)?, Digest(entry.sha256))));
-            let activities: Vec<&Activity> = own().filter_map(|(_, case)| case.record.activity.get(&role)).collect();
-            let code = format!("{part}{}", paths::code(role));
-            let of_activities =
-                |domain, each| (!activities.is_empty()).then(|| join(domain, activities.iter().copied().map(each)));
+        Auditor::new(arms, entries, cases).audit(collection, part)
+    }
+}
+
+/// The digests that all parts of a bundle draw on, each worked out once.
+pub(super) struct Auditor<'a> {
+    files: BTreeMap<&'a str, Digest>,
+    arms: BTreeMap<Role, ArmDigests>,
+}
+
+struct ArmDigests {
+    source: Digest,
+    /// The position of each case that the arm ran, with the digests of its launches and of its transfers.
+    cases: Vec<(usize, [Digest; 2])>,
+}
+
+impl<'a> Auditor<'a> {
+    pub fn new(arms: &BTreeMap<Role, Arm>, entries: &'a [Entry], cases: &BTreeMap<usize, CaseEvidence>) -> Self {
+        let files = || entries.iter().map(|entry| (entry.path.as_str(), Digest(entry.sha256)));
+        let digests = |(&role, arm): (&Role, &Arm)| {
+            let folder = paths::sources(role);
+            let own = files().filter_map(|(path, digest)| Some((path.strip_prefix(&folder)?, digest)));
+            let activities = cases.iter().filter_map(|(&index, case)| Some((index, case.record.activity.get(&role)?)));
+            let cases = activities.map(|(index, activity)| (index, [launches(activity), transfers(activity)]));
+            (role, ArmDigests { source: source_fingerprint(arm, own), cases: cases.collect() })
+        };
+        Self { files: files().collect(), arms: arms.iter().map(digests).collect() }
+    }
+
+    pub fn audit(&self, collection: &Collection, part: &str) -> Audit {
+        let trace = |(&role, arm): (&Role, &ArmDigests)| {
+            let build = collection.builds.get(&role);
+            let own: Vec<_> = arm.cases.iter().filter(|(index, _)| collection.answers_for(*index)).collect();
+            let of_cases = |domain, link: usize| (!own.is_empty()).then(|| join(domain, own.iter().map(|it| it.1[link])));
             let fingerprints = Fingerprints {
-                source: source_fingerprint(arm, files),
+                source: arm.source,
                 compiler: build.and_then(|build| build.compiler.as_ref()).map(|it| compiler(it, &collection.settings)),
                 device: collection.device.as_ref().map(device),
-                code: entries.iter().find(|entry| entry.path == code).map(|entry| Digest(entry.sha256)),
+                code: self.files.get(format!("{part}{}", paths::code(role)).as_str()).copied(),
                 symbols: build.map(symbols),
-                launches: of_activities("kassay/launches", launches as fn(&Activity) -> Digest),
-                transfers: of_activities("kassay/transfers", transfers),
+                launches: of_cases("kassay/launches", 0),
+                transfers: of_cases("kassay/transfers", 1),
             };
             (role, fingerprints)
         };
-        Self { traces: arms.iter().map(trace).collect(), not_claimed: NOT_CLAIMED.map(String::from).into() }
+        Audit { traces: self.arms.iter().map(trace).collect(), not_claimed: NOT_CLAIMED.map(String::from).into() }
     }
 }
 

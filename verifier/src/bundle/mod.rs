@@ -3,6 +3,7 @@
 mod activity;
 mod archive;
 mod audit;
+mod bulk;
 mod counters;
 mod draws;
 mod evidence;

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use serde::de::DeserializeOwned;
 
 use super::{Bundle, CaseRecord, Collection, Entry, Files, Manifest, TimingRecord, parse, paths};
-use crate::Digest;
+use crate::{Digest, limits};
 
 pub struct Original {
     pub id: Digest,
@@ -41,6 +41,9 @@ impl Original {
         let path = paths::original(paths::MANIFEST);
         let listing = files.remove(&path).ok_or_else(|| format!("{path} is missing"))?;
         let entries = parse::<Manifest>(&path, &listing)?.files;
+        if folders(&entries).len() > limits::PARTS {
+            return Err(format!("{path} lists more than the limit of {} parts", limits::PARTS));
+        }
         let listed: BTreeMap<&str, Digest> = entries.iter().map(|it| (it.path.as_str(), Digest(it.sha256))).collect();
         let mut intact = Files::new();
         for record in records(cases, &entries) {

@@ -77,7 +77,7 @@ impl Terms {
     /// In words, with this side's value first. `None` if they agree.
     pub fn difference(&self, other: &Self) -> Option<String> {
         fn unequal<T: PartialEq + fmt::Debug>(name: &str, own: T, other: T) -> Option<String> {
-            (own != other).then(|| format!("{name} ({own:?}, not {other:?})"))
+            (own != other).then(|| format!("{name} ({:.200}, not {:.200})", format!("{own:?}"), format!("{other:?}")))
         }
         let backends = self.backend.zip(other.backend).filter(|(own, other)| own != other);
         let differences = [

@@ -4,16 +4,17 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::de::DeserializeOwned;
 
+use super::audit::Auditor;
 use super::import::is_import;
 use super::manifest::Sorted;
 use super::{
-    Audit, BackendName, CaseEvidence, Collection, Device, Draws, Entry, Files, Manifest, Original, Part, Status,
-    Subject, Terms, Tuning, malformed, parse, paths, signature, unpack,
+    BackendName, CaseEvidence, Collection, Device, Draws, Entry, Files, Manifest, Original, Part, Status,
+    Subject, Terms, Tuning, bulk, malformed, parse, paths, signature, unpack,
 };
 use crate::formats::{Parsed, Room};
 use crate::refusal::Refusal;
-use crate::spec::{Cache, Case, Problems, Spec};
-use crate::{Digest, limits};
+use crate::spec::{Cache, Case, Plan, Problems, Role, Spec};
+use crate::Digest;
 
 pub struct Bundle {
     /// The digest of the manifest.
@@ -94,6 +95,11 @@ impl Contents {
         if self.backend() == BackendName::Host { Cache::Warm } else { self.spec().timing.cache }
     }
 
+    /// `role` is one that the spec has.
+    pub(crate) fn plan(&self, case: &Case, role: Role) -> Plan {
+        self.problems.plan(case, role).expect("every plan was made when the spec was read")
+    }
+
     pub fn draws(&self, case: &Case) -> Draws {
         Draws::new(self.spec_digest, self.first().seed, &self.first().nonce, &self.spec().label(case))
     }
@@ -161,9 +167,7 @@ impl Bundle {
 
     fn read_contents(&mut self) -> Result<Option<Contents>, Refusal> {
         let folders = paths::parts_among(self.entries.iter().map(|entry| entry.path.as_str()));
-        if folders.len() > limits::PARTS {
-            return Err(Refusal(format!("The bundle is past the limit of {} parts.", limits::PARTS)));
-        }
+        bulk::check_parts(folders.len())?;
         let spec = self.record::<Spec>(paths::SPEC);
         let collections: Option<Vec<_>> = folders.iter().map(|folder| self.read_collection(folder)).collect();
         let (Some(spec), Some(collections)) = (spec, collections) else {
@@ -171,6 +175,7 @@ impl Bundle {
         };
         let problems =
             Problems::new(spec).map_err(|error| Refusal(format!("The bundle's spec cannot be used: {error}")))?;
+        bulk::check(problems.spec(), &collections)?;
         self.find_strangers(problems.spec(), &folders);
         let mut cases = BTreeMap::new();
         for case in 0..problems.spec().cases.len() {
@@ -189,9 +194,11 @@ impl Bundle {
         }
         let owner = |case| collections.iter().position(|collection| collection.answers_for(case));
         let owners = (0..problems.spec().cases.len()).map(owner).collect();
-        let parts = folders.into_iter().zip(collections).map(|(folder, collection)| Part {
+        let auditor = Auditor::new(&problems.spec().arms, &self.entries, &cases);
+        let audits: Vec<_> = folders.iter().zip(&collections).map(|(folder, run)| auditor.audit(run, folder)).collect();
+        let parts = folders.into_iter().zip(collections).zip(audits).map(|((folder, collection), derived_audit)| Part {
             stated_audit: self.record(&(folder.clone() + paths::AUDIT)),
-            derived_audit: Audit::of(&problems.spec().arms, &collection, &folder, &self.entries, &cases),
+            derived_audit,
             folder,
             collection,
         });
@@ -254,7 +261,11 @@ fn malformed_records(files: &Files) -> Result<Vec<(String, String)>, Refusal> {
     let (mut room, mut found) = (Room::default(), Vec::new());
     for (path, content) in files.iter().filter(|(path, _)| paths::is_record(path)) {
         // Recorded advice is kept as it was written, to be compared with what the rules give now.
-        let parsed = if path.ends_with("/counters.json") { Parsed::Tree } else { Parsed::Typed };
+        let parsed = match path.rsplit('/').next() {
+            Some("counters.json") => Parsed::Tree,
+            Some("outputs.json" | "timing.json" | "profile.json") => Parsed::Fields,
+            _ => Parsed::Typed,
+        };
         let scan = room.admit(content, parsed).map_err(|Refusal(cause)| Refusal(format!("In {path:.200}: {cause}")))?;
         found.extend(scan.err().map(|error| (path.clone(), malformed(path, &error))));
     }

@@ -1,13 +1,15 @@
 //! `run.provenance`: the source, compiler, code object, device and launches of each arm belong together.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 
 use super::parts;
 use crate::bundle::{BackendName, Build, Bundle, Contents, Part, Status, paths};
 use crate::code_object::{CodeKind, CodeObject};
-use crate::spec::{Arm, ArmKind, Role};
+use crate::spec::{Argument, Arm, ArmKind, Plan, Role};
 use crate::wording::{count, grouped, list};
-use crate::{Assurance, Check};
+use crate::{Assurance, Check, Digest};
 
 const ID: &str = "run.provenance";
 /// Parts of the options that trade accuracy for speed.
@@ -28,14 +30,47 @@ const ARITHMETIC_OPTIONS: [&str; 11] = [
 /// One check for each arm, and one for the pair.
 pub fn checks(bundle: &Bundle, contents: &Contents) -> Vec<Check> {
     let arms = contents.spec().arms.iter().filter_map(|(&role, arm)| {
-        parts::each(contents, |part| Some(Trace { bundle, contents, part, role, arm }.check()))
+        let common = &Common::of(bundle, contents, role, arm);
+        parts::each(contents, |part| Some(Trace { bundle, contents, common, part, role, arm }.check()))
     });
     arms.chain(parts::each(contents, |part| pair(contents, part))).collect()
+}
+
+/// What is the same of an arm in every part, and too much work to find for each.
+struct Common {
+    main_file: String,
+    /// As the manifest lists it.
+    main_digest: Option<Digest>,
+    withheld_sources: usize,
+    /// The cases whose records are not of the spec's launches and transfers.
+    unplanned: BTreeSet<usize>,
+    /// That of the first case, with each way of calling a kernel once.
+    calls: Plan,
+}
+
+impl Common {
+    fn of(bundle: &Bundle, contents: &Contents, role: Role, arm: &Arm) -> Self {
+        let (folder, cases) = (paths::sources(role), &contents.spec().cases);
+        let main_file = folder.clone() + &arm.source;
+        let unplanned = contents.cases.iter().filter(|&(&index, evidence)| {
+            !evidence.record.activity.get(&role).is_some_and(|it| it.follows(&contents.plan(&cases[index], role)))
+        });
+        let (mut calls, mut seen) = (contents.plan(&cases[0], role), BTreeSet::new());
+        calls.launches.retain(|it| seen.insert((it.kernel.clone(), Vec::from_iter(it.arguments.iter().map(Argument::size)))));
+        Self {
+            main_digest: bundle.entries.iter().find(|entry| entry.path == main_file).map(|entry| Digest(entry.sha256)),
+            main_file,
+            withheld_sources: bundle.withheld.iter().filter(|path| path.starts_with(&folder)).count(),
+            unplanned: unplanned.map(|(&index, _)| index).collect(),
+            calls,
+        }
+    }
 }
 
 struct Trace<'a> {
     bundle: &'a Bundle,
     contents: &'a Contents,
+    common: &'a Common,
     part: &'a Part,
     role: Role,
     arm: &'a Arm,
@@ -65,9 +100,7 @@ impl Trace<'_> {
             message += &format!(" Settings that change arithmetic: {}.", list(&arithmetic));
         }
         check = check.value("arithmetic", arithmetic).value("kernels", code.map(|code| facts(build, &code)));
-        let is_own =
-            |path: &&String| path.starts_with(&paths::sources(self.role)) || **path == self.part.code(self.role);
-        match self.bundle.withheld.iter().filter(is_own).count() {
+        match self.common.withheld_sources + usize::from(self.bundle.withheld.contains(&self.part.code(self.role))) {
             0 => check.pass(message),
             withheld => Check { assurance: Assurance::Reported, ..check }.not_checked(
                 format!("{message} That is only stated, with {} withheld.", count(withheld, "file")),
@@ -94,42 +127,27 @@ impl Trace<'_> {
         if !differing.is_empty() {
             return Err(format!("the fingerprint of its {} is not that of the record", list(differing)));
         }
-        if !self.bundle.entries.iter().any(|entry| entry.path == self.main_file()) {
-            return Err(format!("the manifest lacks {}", self.main_file()));
+        if self.common.main_digest.is_none() {
+            return Err(format!("the manifest lacks {}", self.common.main_file));
         }
-        let spec = self.contents.spec();
-        for (&index, evidence) in
-            self.contents.cases.iter().filter(|&(&case, _)| self.part.collection.answers_for(case))
-        {
-            let plan = self.contents.problems.plan(&spec.cases[index], self.role).map_err(|error| error.to_string())?;
-            let is_sound = match (self.part.collection.status, evidence.record.activity.get(&self.role)) {
-                (Status::Passed | Status::Failed, activity) => activity.is_some_and(|activity| activity.follows(&plan)),
-                (_, activity) => activity.is_none(),
-            };
-            if !is_sound {
-                return Err(format!(
-                    "its launches and transfers at {} are not the spec's",
-                    spec.label(&spec.cases[index])
-                ));
-            }
-        }
-        Ok(())
-    }
-
-    fn main_file(&self) -> String {
-        paths::sources(self.role) + &self.arm.source
+        let (spec, run) = (self.contents.spec(), &self.part.collection);
+        let unsound = self.contents.cases.iter().find(|&(&index, evidence)| {
+            run.answers_for(index)
+                && match run.status {
+                    Status::Passed | Status::Failed => self.common.unplanned.contains(&index),
+                    _ => evidence.record.activity.contains_key(&self.role),
+                }
+        });
+        unsound.map_or(Ok(()), |(&index, _)| {
+            Err(format!("its launches and transfers at {} are not the spec's", spec.label(&spec.cases[index])))
+        })
     }
 
     /// Reads the code object and holds it against the records. `None` if there is none to read, or it is withheld.
     fn code_object(&self, build: &Build) -> Result<Option<CodeObject>, String> {
         let collection = &self.part.collection;
         if collection.status == Status::Passed {
-            let plan = self
-                .contents
-                .problems
-                .plan(&self.contents.spec().cases[0], self.role)
-                .map_err(|error| error.to_string())?;
-            plan.check_against(build).map_err(|mismatch| mismatch.trim_end_matches('.').to_owned())?;
+            self.common.calls.check_against(build).map_err(|mismatch| mismatch.trim_end_matches('.').to_owned())?;
         }
         let digest = match (collection.backend, self.part.fingerprints(self.role).code) {
             (BackendName::Cpu, _) if self.arm.kind != ArmKind::Source => {
@@ -140,9 +158,7 @@ impl Trace<'_> {
             (BackendName::Cpu, Some(_)) => return Err("an emulated run has no code object".into()),
             (_, digest) => digest.ok_or("its code object is not in the manifest")?,
         };
-        let is_the_main_file =
-            self.bundle.entries.iter().any(|entry| entry.path == self.main_file() && entry.sha256 == digest.0);
-        if build.compiler.is_none() && !is_the_main_file {
+        if build.compiler.is_none() && self.common.main_digest != Some(digest) {
             return Err("no compiler is named, yet the code object is not the arm's own file".into());
         }
         let Some(bytes) = self.bundle.files.get(&self.part.code(self.role)) else { return Ok(None) };

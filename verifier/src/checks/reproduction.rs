@@ -6,7 +6,7 @@ use super::parts;
 use super::run::place;
 use super::timing::interleaved::speedup;
 use crate::bundle::{
-    Bundle, CaseRecord, Collection, Contents, Entry, Original, OutputRecord, Part, RunKind, Status, paths,
+    Bundle, CaseRecord, Collection, Compiler, Contents, Entry, Original, OutputRecord, Part, RunKind, Status, paths,
 };
 use crate::policy::TimingLimits;
 use crate::spec::{DEFAULT_FILL, Role};
@@ -16,11 +16,10 @@ use crate::{Assurance, Check, Digest, Outcome};
 /// The checks of the bundle as a whole: none unless it is a reproduction.
 pub fn of_bundle(bundle: &Bundle) -> Vec<Check> {
     let Some(contents @ Contents { original: Some(original), .. }) = &bundle.contents else { return Vec::new() };
-    let code = contents
-        .spec()
-        .arms
-        .keys()
-        .filter_map(|&role| parts::each(contents, |part| Some(code(bundle, part, original, role))));
+    let code = contents.spec().arms.keys().filter_map(|&role| {
+        let built = code_objects(original, role);
+        parts::each(contents, |part| Some(code(part, &built, role)))
+    });
     [identity(bundle, contents, original)].into_iter().chain(code).collect()
 }
 
@@ -67,17 +66,22 @@ fn identity(bundle: &Bundle, contents: &Contents, original: &Original) -> Check 
     }
 }
 
+/// The digest of an arm's code object in each part that has one, with that part's run record.
+fn code_objects(original: &Original, role: Role) -> Vec<(Digest, &Collection)> {
+    let listed: BTreeMap<_, _> = original.entries.iter().map(|entry| (&entry.path, Digest(entry.sha256))).collect();
+    let code = |folder: &str| listed.get(&format!("{folder}{}", paths::code(role))).copied();
+    original.parts.iter().filter_map(|(folder, run)| Some((code(folder)?, run))).collect()
+}
+
+fn tools(run: &Collection, role: Role) -> (Option<&Compiler>, Option<&String>) {
+    let compiler = run.builds.get(&role).and_then(|build| build.compiler.as_ref());
+    (compiler, run.device.as_ref().map(|device| &device.architecture))
+}
+
 /// Set against the original's part with the same code, or else with the same tools, or else its first.
-fn code(bundle: &Bundle, own: &Part, original: &Original, role: Role) -> Check {
-    let digest = |entries: &[Entry], path: String| Some(Digest(entries.iter().find(|it| it.path == path)?.sha256));
-    let tools = |run: &Collection| {
-        let compiler = run.builds.get(&role).and_then(|build| build.compiler.clone());
-        (compiler, run.device.as_ref().map(|device| device.architecture.clone()))
-    };
-    let now = digest(&bundle.entries, own.code(role));
-    let built = original.parts.iter().filter_map(|(folder, run)| {
-        Some((digest(&original.entries, folder.clone() + &paths::code(role))?, tools(run) == tools(&own.collection)))
-    });
+fn code(own: &Part, built: &[(Digest, &Collection)], role: Role) -> Check {
+    let now = own.fingerprints(role).code;
+    let built = built.iter().map(|&(code, run)| (code, tools(run, role) == tools(&own.collection, role)));
     let nearest = built.min_by_key(|&(before, has_same_tools)| (Some(before) != now, !has_same_tools));
     let check = about("code", Assurance::Consistent).subject(role.name());
     let (Some(now), Some((before, has_same_tools))) = (now, nearest) else {

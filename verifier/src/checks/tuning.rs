@@ -1,5 +1,7 @@
 //! `tune.*`: what a search tried, and what the fresh run of its winner supports.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use serde_json::json;
 
 use crate::bundle::{Contents, TrialResult, Tuning};
@@ -24,7 +26,9 @@ pub fn of_bundle(contents: &Contents, made: &[Check], limits: &TimingLimits) -> 
 fn contradiction(contents: &Contents, tuning: &Tuning) -> Option<&'static str> {
     let arms = &contents.spec().arms;
     let mut settings = tuning.trials.iter().flat_map(|trial| &trial.changes).chain(&tuning.start);
-    if !settings.all(|(define, value)| tuning.allowed.get(define).is_some_and(|allowed| allowed.contains(value))) {
+    let allowed: BTreeMap<_, BTreeSet<_>> =
+        tuning.allowed.iter().map(|(define, values)| (define, values.iter().collect())).collect();
+    if !settings.all(|(define, value)| allowed.get(define).is_some_and(|values| values.contains(value))) {
         return Some("a define has a value that is not allowed");
     }
     if tuning.seed == contents.first().seed {

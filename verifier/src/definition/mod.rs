@@ -73,12 +73,12 @@ impl Definition {
 ///
 /// An integer that does not fit that type is an error, since a wrapped argument is never what was meant.
 pub fn evaluate_scalar(text: &str, names: &BTreeMap<String, i128>) -> Result<(Value, Option<DType>), Error> {
-    let expr = syntax::scalar(text, &names.keys().cloned().collect())?;
+    let expr = syntax::scalar(text, names)?;
     Ok((Binder::new(names).fitting_constant(&expr)?, expr.cast_type()))
 }
 
 /// Works out the type and shape of a scratch buffer, such as `f32[M, ceil_div(N, 256)]`.
 pub fn evaluate_tensor_type(text: &str, names: &BTreeMap<String, i128>) -> Result<(DType, Vec<u64>), Error> {
-    let (dtype, axes) = syntax::tensor_type(text, &names.keys().cloned().collect())?;
+    let (dtype, axes) = syntax::tensor_type(text, names)?;
     Ok((dtype, Binder::new(names).shape(&axes, instance::MAX_STORED_ELEMENTS)?))
 }

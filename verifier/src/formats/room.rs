@@ -16,12 +16,19 @@ use crate::wording::grouped;
 const NUMBER: u64 = 8;
 const TEXT_OR_LIST: u64 = 32;
 const OBJECT: u64 = 256;
+/// The mean of a struct and of a map's first node, which come together in a case's records.
+const OBJECT_OF_FIELDS: u64 = 96;
+/// The keys that a map's first node holds. No struct has more fields.
+const FIELDS: usize = 11;
 
-/// By how many times those bytes it takes.
-#[derive(Clone, Copy)]
+/// What some JSON becomes.
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Parsed {
-    Typed = 1,
-    Tree = 4,
+    /// Mostly structs, which keep no keys. As the collector writes them, they count for less than their own text.
+    Fields,
+    Typed,
+    /// Four times as large as that.
+    Tree,
 }
 
 /// The memory that some JSON files will take together.
@@ -52,7 +59,7 @@ struct Scan<'a> {
 
 impl Scan<'_> {
     fn take<E: Error>(&mut self, bytes: u64) -> Result<(), E> {
-        self.room.taken += bytes * self.parsed as u64;
+        self.room.taken += if self.parsed == Parsed::Tree { 4 * bytes } else { bytes };
         if self.room.taken > limits::PARSED_BYTES {
             return self.past(format!("{} MiB when parsed: split the run", limits::PARSED_BYTES >> 20));
         }
@@ -104,7 +111,7 @@ impl<'de> Visitor<'de> for Scan<'_> {
     }
 
     fn visit_map<A: MapAccess<'de>>(mut self, mut entries: A) -> Result<(), A::Error> {
-        self.take(OBJECT)?;
+        self.take(if self.parsed == Parsed::Fields { OBJECT_OF_FIELDS } else { OBJECT })?;
         let mut keys = BTreeSet::new();
         while let Some(key) = entries.next_key()? {
             if let Some(Text(key)) = keys.replace(key) {
@@ -113,7 +120,9 @@ impl<'de> Visitor<'de> for Scan<'_> {
             if keys.len() > limits::JSON_KEYS {
                 return self.past(format!("{} keys in an object", grouped(limits::JSON_KEYS as u64)));
             }
-            self.take(TEXT_OR_LIST)?;
+            if self.parsed != Parsed::Fields || keys.len() > FIELDS {
+                self.take(TEXT_OR_LIST)?;
+            }
             entries.next_value_seed(self.inner())?;
         }
         Ok(())

@@ -33,8 +33,10 @@ pub fn check(spec: &Spec) -> Result<(), SpecError> {
         return Err(past(format!("{} MiB in all fills", limits::FILL_BYTES >> 20)).within("fills"));
     }
     let readings = (1 + spec.fills.len() + spec.arms.len()) as u64;
-    let in_a_case =
-        readings * spec.definition.len() as u64 + (fills + spec.arms.values().map(arm_bytes).sum::<usize>()) as u64;
+    let scale = spec.megakernel.iter().flat_map(|it| [&it.nodes, &it.edges, &it.repetitions]);
+    let extent = spec.profile.iter().flat_map(|it| it.layers.iter().chain([&it.tokens]));
+    let read_once = fills + spec.arms.values().map(arm_bytes).sum::<usize>() + bytes(scale.chain(extent));
+    let in_a_case = readings * spec.definition.len() as u64 + read_once as u64;
     if in_a_case.saturating_mul(spec.cases.len() as u64) > limits::SPEC_BYTES_IN_ALL {
         let limit = grouped(limits::SPEC_BYTES_IN_ALL);
         return Err(past(format!("{limit} bytes of text to set up in all cases: split the spec")).within("cases"));

@@ -85,28 +85,29 @@ pub struct Plan {
 
 impl Plan {
     pub(super) fn new(arm: &Arm, instance: &Instance, sizes: &Sizes) -> Result<Self, SpecError> {
-        let mut scope = Scope { numbers: numbers(arm, sizes)?, buffers: BTreeMap::new() };
-        let sizes = scope.numbers.iter().filter_map(|(name, &value)| Some((name.clone(), value.try_into().ok()?)));
+        let (numbers, mut buffers) = (&numbers(arm, sizes)?, BTreeMap::new());
+        let sizes = numbers.iter().filter_map(|(name, &value)| Some((name.clone(), value.try_into().ok()?)));
         let mut plan = Self { inputs: instance.inputs().len(), sizes: sizes.collect(), ..Self::default() };
         for tensor in instance.inputs() {
-            scope.buffers.insert(&tensor.name, plan.add(tensor));
+            buffers.insert(tensor.name.as_str(), plan.add(tensor));
         }
         for tensor in instance.outputs() {
             let buffer = plan.add(tensor);
-            scope.buffers.insert(&tensor.name, buffer);
+            buffers.insert(&tensor.name, buffer);
             plan.outputs.push(buffer);
         }
         for (name, text) in &arm.scratch {
+            let scope = Scope { numbers, buffers: &buffers };
             let tensor = scope.scratch(name, text).map_err(|error| error.within(name.as_str()).within("scratch"))?;
-            scope.buffers.insert(name, plan.add(&tensor));
+            buffers.insert(name, plan.add(&tensor));
         }
+        let scope = Scope { numbers, buffers: &buffers };
         for (position, name) in arm.zeroed.iter().enumerate() {
             let buffer = scope.clearable(name, plan.inputs).map_err(|error| error.within(position).within("zeroed"))?;
             plan.buffers[buffer].zeroed = true;
         }
-        loops::unroll(&arm.launch, &scope.numbers.clone(), &mut |launch, numbers| {
-            scope.numbers.clone_from(numbers);
-            scope.launch(launch).map(|launch| plan.launches.push(launch))
+        loops::unroll(&arm.launch, numbers, &mut |launch, numbers| {
+            Scope { numbers, ..scope }.launch(launch).map(|launch| plan.launches.push(launch))
         })?;
         match (arm.kind, plan.launches.is_empty()) {
             (ArmKind::Source, true) => Err("an arm with `source` needs at least one launch"),
@@ -164,8 +165,8 @@ fn each<T, U>(items: &[T], key: &str, f: impl Fn(&T) -> Result<U, SpecError>) ->
 
 /// The names that an arm's expressions can use.
 struct Scope<'a> {
-    numbers: BTreeMap<String, i128>,
-    buffers: BTreeMap<&'a str, usize>,
+    numbers: &'a BTreeMap<String, i128>,
+    buffers: &'a BTreeMap<&'a str, usize>,
 }
 
 impl Scope<'_> {
@@ -173,7 +174,7 @@ impl Scope<'_> {
         if self.buffers.contains_key(name) || self.numbers.contains_key(name) {
             return Err(SpecError::new(format!("the name `{name}` is taken: give the scratch buffer another")));
         }
-        let (dtype, shape) = evaluate_tensor_type(text, &self.numbers)?;
+        let (dtype, shape) = evaluate_tensor_type(text, self.numbers)?;
         let bytes = shape.iter().try_fold(dtype.size() as u64, |bytes, &side| bytes.checked_mul(side));
         bytes.ok_or_else(|| SpecError::new("this buffer is too large"))?;
         Ok(Tensor { name: name.into(), dtype, shape, in_place_of: None })
@@ -229,7 +230,7 @@ impl Scope<'_> {
     }
 
     fn size(&self, text: &str, least: u32) -> Result<u32, SpecError> {
-        match evaluate_scalar(text, &self.numbers)?.0 {
+        match evaluate_scalar(text, self.numbers)?.0 {
             Value::Int(value) => u32::try_from(value).ok().filter(|&size| size >= least).ok_or_else(|| {
                 SpecError::new(format!("this is {value}, and must be between {least} and {}", u32::MAX))
             }),
@@ -245,7 +246,7 @@ impl Scope<'_> {
         if is_name && !self.numbers.contains_key(text) {
             return Err(self.no_such_buffer(text));
         }
-        match evaluate_scalar(text, &self.numbers)? {
+        match evaluate_scalar(text, self.numbers)? {
             (value, Some(dtype)) => {
                 let mut bytes = Vec::new();
                 dtype.encode(value, &mut bytes);

@@ -33,10 +33,18 @@ impl Problems {
         problems.spec.profile.iter().try_for_each(|profile| profile.validate(&problems.spec))?;
         let (mut work, mut launches) = (0u64, 0);
         for case in &problems.spec.cases {
+            let mut held = 0u64;
             for fill in problems.spec.fill_names() {
                 let timed_runs =
                     if case.timed && fill == DEFAULT_FILL { 2 * Timing::CHECKED_LAUNCHES as u64 + 1 } else { 0 };
-                work = work.saturating_add(verifying_work(&problems.problem(case, fill)?.instance, 1 + timed_runs));
+                let instance = problems.problem(case, fill)?.instance;
+                work = work.saturating_add(verifying_work(&instance, 1 + timed_runs));
+                held += expected_bytes(&instance, 1 + timed_runs);
+            }
+            if held > limits::EXPECTED_BYTES {
+                let limit = limits::EXPECTED_BYTES >> 20;
+                let message = format!("this is past the limit of {limit} MiB of expected values: use fewer outputs or fills");
+                return Err(SpecError::new(message).in_case(&problems.spec.label(case)).within("definition"));
             }
             for &role in problems.spec.arms.keys() {
                 launches += problems.plan(case, role)?.launches.len();
@@ -173,4 +181,14 @@ fn verifying_work(instance: &Instance, later_runs: u64) -> u64 {
         instance.cost(index, leaves.elements(leaves.count() - 1)).saturating_mul(most_opened(&leaves, later_runs))
     });
     costs.fold(0, u64::saturating_add)
+}
+
+/// The memory for the values that the runs of one case and fill open, as 128-bit integers or 64-bit reals.
+fn expected_bytes(instance: &Instance, later_runs: u64) -> u64 {
+    let bytes = instance.outputs().iter().map(|tensor| {
+        let leaves = Leaves::of(tensor);
+        let elements = most_opened(&leaves, later_runs) * leaves.total_elements().div_ceil(leaves.count());
+        elements * if tensor.dtype.is_integer() { 16 } else { 8 }
+    });
+    bytes.sum()
 }

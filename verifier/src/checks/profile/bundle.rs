@@ -17,7 +17,7 @@ use crate::wording::{count, duration, grouped, list};
 pub fn checks(contents: &Contents, case: &Case, evidence: Option<&CaseEvidence>, limits: &ProfileLimits) -> Vec<Check> {
     let spec = contents.spec();
     let Some(profiling) = &spec.profile else { return Vec::new() };
-    let plan = contents.problems.plan(case, Role::Candidate).expect("every plan was made when the spec was read");
+    let plan = contents.plan(case, Role::Candidate);
     let extent = profiling.extent(spec, case).expect("every extent was worked out when the spec was read");
     let unmeasured = |why, fix| unmade(&TIME_GATES, Consistent, why, fix);
     let mut checks = match evidence.and_then(|evidence| evidence.profile.as_ref()) {

@@ -187,7 +187,7 @@ impl Parser<'_> {
 
     fn unknown(&self, name: &str, span: Span, is_tensor: bool) -> Error {
         let tensors = self.statements.iter().map(|statement| statement.name.as_str());
-        let sizes = self.sizes.iter().map(String::as_str);
+        let sizes = self.sizes.names().into_iter();
         let message = if is_tensor {
             format!("there is no tensor `{name}`: {}", suggest(name, tensors, "declare it on an earlier line"))
         } else if self.sizes_only {

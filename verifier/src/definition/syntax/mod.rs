@@ -5,7 +5,7 @@ mod lexer;
 mod statement;
 mod typing;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::DType;
 use super::error::{Error, Span};
@@ -65,11 +65,11 @@ pub fn replace_fill(
 }
 
 /// An expression over sizes alone.
-pub fn scalar(text: &str, sizes: &BTreeSet<String>) -> Result<Expr, Error> {
+pub fn scalar(text: &str, sizes: &BTreeMap<String, i128>) -> Result<Expr, Error> {
     Parser::new(text, sizes)?.whole(|parser| parser.over_sizes(Parser::expression))
 }
 
-pub fn tensor_type(text: &str, sizes: &BTreeSet<String>) -> Result<(DType, Vec<Axis>), Error> {
+pub fn tensor_type(text: &str, sizes: &BTreeMap<String, i128>) -> Result<(DType, Vec<Axis>), Error> {
     Parser::new(text, sizes)?.whole(|parser| Ok((parser.dtype()?, parser.axes()?)))
 }
 
@@ -99,11 +99,38 @@ fn check_chains(statements: &[Statement]) -> Result<(), Error> {
     Ok(())
 }
 
+/// With their values or without. A copy of the names for each argument of each launch would cost more than its parsing.
+trait SizeNames {
+    fn contains(&self, name: &str) -> bool;
+
+    fn names(&self) -> Vec<&str>;
+}
+
+impl SizeNames for BTreeSet<String> {
+    fn contains(&self, name: &str) -> bool {
+        Self::contains(self, name)
+    }
+
+    fn names(&self) -> Vec<&str> {
+        self.iter().map(String::as_str).collect()
+    }
+}
+
+impl SizeNames for BTreeMap<String, i128> {
+    fn contains(&self, name: &str) -> bool {
+        self.contains_key(name)
+    }
+
+    fn names(&self) -> Vec<&str> {
+        self.keys().map(String::as_str).collect()
+    }
+}
+
 struct Parser<'a> {
     text: &'a str,
     tokens: Vec<(Token<'a>, Span)>,
     position: usize,
-    sizes: &'a BTreeSet<String>,
+    sizes: &'a dyn SizeNames,
     statements: Vec<Statement>,
     /// The indices in scope, by slot. An axis may leave its index unnamed.
     indices: Vec<Option<String>>,
@@ -113,7 +140,7 @@ struct Parser<'a> {
 }
 
 impl<'a> Parser<'a> {
-    fn new(text: &'a str, sizes: &'a BTreeSet<String>) -> Result<Self, Error> {
+    fn new(text: &'a str, sizes: &'a dyn SizeNames) -> Result<Self, Error> {
         let tokens = lexer::tokens(text)?;
         let (statements, indices) = (Vec::new(), Vec::new());
         Ok(Self { text, tokens, position: 0, sizes, statements, indices, sizes_only: false, nesting: 0 })
