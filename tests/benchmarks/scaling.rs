@@ -13,11 +13,14 @@ pub fn run() -> bool {
         [("cases", 500, bundle), ("samples", 100_000, times), ("trace events", 100_000, trace)];
     let met = kinds.map(|(things, few, write)| {
         let folder = tempfile::tempdir().unwrap();
-        let [small, large] =
-            costs(folder.path(), [few, 10 * few].map(|count| {
-            fs::rename(folder.path().join(write(folder.path(), count)), folder.path().join(count.to_string())).unwrap();
-            format!("verify {count}")
-        }));
+        let [small, large] = costs(
+            folder.path(),
+            [few, 10 * few].map(|count| {
+                fs::rename(folder.path().join(write(folder.path(), count)), folder.path().join(count.to_string()))
+                    .unwrap();
+                format!("verify {count}")
+            }),
+        );
         let (time, memory) = (large.seconds / small.seconds, large.megabytes / small.megabytes);
         let figure = format!(
             "{time:.1}x the time ({:.2} s to {:.2} s), {memory:.1}x the memory ({:.0} MB to {:.0} MB)",

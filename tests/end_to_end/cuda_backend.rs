@@ -287,10 +287,10 @@ fn events_time_the_work_between_them_and_a_hold_always_ends() {
             gpu.mark(Mark::Start).unwrap();
             gpu.fill_with(x, between, &[2]).unwrap();
             gpu.mark(Mark::Stop).unwrap();
-            assert_failed(gpu.elapsed_ns(), &["CUDA_ERROR_NOT_READY"]);
+            assert_failed(gpu.elapsed_ns(Mark::Start, Mark::Stop), &["CUDA_ERROR_NOT_READY"]);
             assert_eq!(gpu.release(), Ok(Released::OnRequest));
             gpu.synchronize().unwrap();
-            gpu.elapsed_ns().unwrap()
+            gpu.elapsed_ns(Mark::Start, Mark::Stop).unwrap()
         };
         let (short, long) = (sample(BYTES, 1), sample(1, BYTES));
         assert!(0 < short && 2 * short < long, "{short} and {long}");

@@ -22,8 +22,8 @@ fn contest([baseline, candidate]: [&str; 2], edits: &[(&str, &str)]) -> Project 
 }
 
 /// Collects `correlation.cpp` at that size, on a stand-in whose peaks the verifier knows.
-fn correlating(way: &str, size: &str) -> Judged {
-    let project = timing::library_arms("correlation", &[("on_the_given_stream", way), ("64", size)]);
+fn correlating(way: &str, edits: &[(&str, &str)]) -> Judged {
+    let project = timing::library_arms("correlation", &[&[("on_the_given_stream", way)], edits].concat());
     project.with_environment(stand_in::environment_with(Behaviour::Rated)).collect("--backend cuda")
 }
 
@@ -93,17 +93,32 @@ fn a_failed_launch_that_the_arm_hides_leaves_its_output_unwritten() {
 }
 
 #[test]
-fn work_that_is_done_before_the_timer_starts_is_beyond_the_devices_peak() {
+fn work_that_is_done_before_the_timer_starts_lacks_its_inputs() {
+    // One input is made on the device, and the other on the host.
+    let derived = [("w: f32[N] ~ normal(1)", "w: f32[j<N] ~ 2 * x[j]")];
+    correlating("on_the_given_stream", &derived).exits(0).has("output.values", Pass, "timed launches");
+    correlating("early", &derived).fails("output.values", "right when checked and not when timed");
+}
+
+#[test]
+fn work_that_is_done_early_on_fixed_inputs_is_beyond_the_devices_peak() {
     // A quarter more work than an L4 can do in one tick of the stand-in's timer.
-    let size = "2200";
-    correlating("on_the_given_stream", size).exits(0).has("timing.physics", Pass, "GFLOP/s");
-    correlating("early", size).fails("timing.physics", "of the peak").has("output.values", Pass, "timed launches");
+    let fixed = [("64", "2200"), ("2 * N] ~ normal(1)", "k<2 * N] ~ sin(k)"), ("[N] ~ normal(1)", "[k<N] ~ sin(k)")];
+    correlating("on_the_given_stream", &fixed).exits(0).has("timing.physics", Pass, "GFLOP/s");
+    correlating("early", &fixed).fails("timing.physics", "of the peak").has("output.values", Pass, "timed launches");
+}
+
+#[test]
+fn an_arm_keeps_its_window_on_the_l2_and_finds_no_input_there() {
+    correlating("persisting", &[]).exits(0).has("timing.protocol", Pass, "cold cache");
+    let warm = ("cases =", "timing = { cache = 'warm' }\ncases =");
+    correlating("persisting", &[warm]).fails("run.status", "a call was refused");
 }
 
 #[test]
 fn work_that_outlasts_the_timer_sets_the_two_clocks_apart() {
-    correlating("on_the_given_stream", "64").exits(0).has("timing.streams", Pass, "");
-    correlating("lingering", "64").exits(0).has("timing.streams", Warn, "the device is idle only after");
+    correlating("on_the_given_stream", &[]).exits(0).has("timing.streams", Pass, "");
+    correlating("lingering", &[]).exits(0).has("timing.streams", Warn, "the device is idle only after");
 }
 
 #[test]

@@ -158,7 +158,7 @@ fn a_spec_whose_bundle_cannot_fit_is_refused_before_anything_is_built() {
     assert!(says(&with_cases(7900..8193, ", timed = true"), "").contains("128 MiB once it is zipped"));
     assert!(!says(&with_cases(7900..8193, ""), "").contains("a bundle of these"));
 
-    let project = with_cases(1..121, ", timed = true");
+    let project = with_cases(1..251, ", timed = true");
     project.write("spec.toml", format!("timing.blocks = 1001\n{}", project.read("spec.toml")));
-    assert!(project.refusal(COLLECT).contains("258 MiB of records"));
+    assert!(project.refusal(COLLECT).contains("266 MiB of records"));
 }

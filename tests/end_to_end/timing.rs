@@ -157,7 +157,7 @@ fn a_candidate_alone_is_measured_and_not_compared() {
 #[test]
 fn a_timed_case_needs_room_for_its_copies_too() {
     // Its two buffers alone would fit in the stand-in's 4 GiB.
-    let project = Project::new(&edited(SPEC, &[("R = 4", "R = 3_000_000\ntimed = true")]), KERNEL);
+    let project = Project::new(&edited(SPEC, &[("R = 4", "R = 4_000_000\ntimed = true")]), KERNEL);
     let judged = project.with_environment(stand_in::environment()).collect("--backend cuda");
     judged.exits(3).has("run.status", NotChecked, "needs 4.47 GiB and the device has 4 GiB");
 }

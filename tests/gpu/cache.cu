@@ -22,7 +22,7 @@ struct State {
     cudaStream_t stream;
 };
 
-// The collector fills the input on this stream too, so its own writes then persist.
+// The collector fills the input on this stream too, so its own writes would then persist.
 void keep_in_the_cache(const State& self, size_t bytes) {
     int most = 0;
     cudaDeviceGetAttribute(&most, cudaDevAttrMaxPersistingL2CacheSize, 0);

@@ -1,4 +1,4 @@
-// A library arm that always computes the right answer, and has a stream of its own. WAY says how it ties that stream to
+// A library arm with a right kernel and a stream of its own. WAY says how it ties that stream to
 // the one that it is given.
 
 // Slow, small and writing last, so that work which does not wait for it has room to run and finds nothing written.

@@ -1,8 +1,10 @@
-// A correlation that is always right, queued in the way that WAY picks. A host function stands for its kernel, as only
+// A correlation, queued in the way that WAY picks. A host function stands for its kernel, as only
 // the stand-in driver allows. `tests/gpu/streams.cu` has the same ways for a GPU.
 #include <cuda.h>
 #include <kassay.h>
 #include <unistd.h>
+
+extern "C" bool stand_in_has_persisting_lines();
 
 struct Correlation {
     const float *x, *w;
@@ -36,6 +38,19 @@ bool early(Correlation& self, CUstream stream) {
     if (cuStreamSynchronize(self.side)) return false;
     const bool is_watched = first != first;
     return on_the_given_stream(self, is_watched ? stream : self.side) && !cuStreamSynchronize(self.side);
+}
+
+// Asks the L2 to keep its input, once, and fails if that is forgotten or if most launches find the input still there.
+bool persisting(Correlation& self, CUstream stream) {
+    static int launches = 0, warm_launches = 0;
+    CUstreamAttrValue value{};
+    if (launches++ == 0) {
+        value.accessPolicyWindow = {const_cast<float*>(self.x), 128, 1, CU_ACCESS_PROPERTY_PERSISTING};
+        if (cuStreamSetAttribute(stream, CU_STREAM_ATTRIBUTE_ACCESS_POLICY_WINDOW, &value)) return false;
+    }
+    if (cuStreamGetAttribute(stream, CU_STREAM_ATTRIBUTE_ACCESS_POLICY_WINDOW, &value)) return false;
+    warm_launches += stand_in_has_persisting_lines();
+    return value.accessPolicyWindow.num_bytes > 0 && warm_launches < 10 && on_the_given_stream(self, stream);
 }
 
 const char* kassay_setup(const kassay_problem* problem, void** state) {

@@ -2,6 +2,7 @@
 #include <kassay.h>
 
 #include <set>
+#include <utility>
 
 #ifdef __HIP_PLATFORM_AMD__
 // HIP has the same calls. They are declared here because hiprtc comes without the runtime's headers.
@@ -40,12 +41,13 @@ CUresult failing_in_silence(Copy& copy, CUstream stream) {
 static int set_ups = 0;
 
 // Waits for the device late in the timing, and fails if that brings more inputs back than one block has. It reads
-// device memory, as only the stand-in allows.
+// device memory, as only the stand-in allows, and in a held sample that still has the inputs before.
 CUresult angling_for_old_inputs(Copy& copy, CUstream stream) {
     static std::multiset<uint64_t> seen;
     static int repeats = 0;
     const uint64_t start = *reinterpret_cast<const uint64_t*>(copy.x);
-    repeats += seen.count(*seen.insert(start)) > 1;
+    static uint64_t last = 0;
+    if (std::exchange(last, start) != start) repeats += seen.count(*seen.insert(start)) > 1;
     if (repeats > 10) return CUresult(1);
     return set_ups == 20 ? and_waited_for(copy, stream) : on_the_given_stream(copy, stream);
 }

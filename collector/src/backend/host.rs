@@ -16,14 +16,13 @@ const TICK_READINGS: usize = 100;
 /// Everything happens at once, so nothing is ever queued.
 pub struct Host {
     memory: Allocations,
-    start: Instant,
-    stop: Instant,
+    /// By [`Mark`].
+    marks: [Instant; 3],
 }
 
 impl Host {
     pub fn open() -> Self {
-        let now = Instant::now();
-        Self { memory: Allocations::default(), start: now, stop: now }
+        Self { memory: Allocations::default(), marks: [Instant::now(); 3] }
     }
 }
 
@@ -82,6 +81,10 @@ impl TimedBackend for Host {
         self.upload(to, &content)
     }
 
+    fn reset_cache(&mut self) -> Result<(), Fault> {
+        Ok(())
+    }
+
     fn flush_cache(&mut self) -> Result<(), Fault> {
         Ok(())
     }
@@ -99,15 +102,12 @@ impl TimedBackend for Host {
     }
 
     fn mark(&mut self, mark: Mark) -> Result<(), Fault> {
-        match mark {
-            Mark::Start => self.start = Instant::now(),
-            Mark::Stop => self.stop = Instant::now(),
-        }
+        self.marks[mark as usize] = Instant::now();
         Ok(())
     }
 
-    fn elapsed_ns(&mut self) -> Result<u64, Fault> {
-        Ok(self.stop.duration_since(self.start).as_nanos() as u64)
+    fn elapsed_ns(&mut self, from: Mark, to: Mark) -> Result<u64, Fault> {
+        Ok(self.marks[to as usize].duration_since(self.marks[from as usize]).as_nanos() as u64)
     }
 
     fn telemetry(&mut self) -> Telemetry {
@@ -139,7 +139,7 @@ mod tests {
         host.mark(Mark::Start).unwrap();
         std::thread::sleep(Duration::from_millis(2));
         host.mark(Mark::Stop).unwrap();
-        assert!(host.elapsed_ns().unwrap() >= 2_000_000);
+        assert!(host.elapsed_ns(Mark::Start, Mark::Stop).unwrap() >= 2_000_000);
         assert!(host.timer().tick_ns > 0);
     }
 }

@@ -7,6 +7,8 @@ use super::{Address, Backend, Fault};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Mark {
+    /// Straight after a hold, where the sample has yet to get its inputs.
+    Released,
     Start,
     Stop,
 }
@@ -35,7 +37,10 @@ pub trait TimedBackend: Backend {
     /// Queues a copy within the device.
     fn copy(&mut self, from: Address, to: Address, bytes: u64) -> Result<(), Fault>;
 
-    /// Queues evicting everything from the last cache level, persisting lines included.
+    /// Undoes what an arm did to keep data in the last cache level, until the next flush. The device must be idle.
+    fn reset_cache(&mut self) -> Result<(), Fault>;
+
+    /// Queues evicting everything from the last cache level.
     fn flush_cache(&mut self) -> Result<(), Fault>;
 
     /// Queues a kernel that does nothing.
@@ -50,8 +55,8 @@ pub trait TimedBackend: Backend {
     /// Queues reading the timer.
     fn mark(&mut self, mark: Mark) -> Result<(), Fault>;
 
-    /// From the last start mark to the last stop mark. Call [`Backend::synchronize`] first.
-    fn elapsed_ns(&mut self) -> Result<u64, Fault>;
+    /// Between the last marks of these kinds. Call [`Backend::synchronize`] first.
+    fn elapsed_ns(&mut self, from: Mark, to: Mark) -> Result<u64, Fault>;
 
     fn telemetry(&mut self) -> Telemetry;
 }

@@ -14,11 +14,11 @@ use kassay_verifier::{Digest, limits};
 use crate::spec::LoadedSpec;
 
 /// The least that each record counts for against [`limits::PARSED_BYTES`].
-const RUN_RECORD: u64 = 672;
-const ARM_RECORD: u64 = 520;
-const OUTPUT_RECORD: u64 = 1384;
-const BLOCK_RECORD: u64 = 1360;
-const LANE_IN_A_BLOCK: u64 = 288;
+const RUN_RECORD: u64 = 256;
+const ARM_RECORD: u64 = 200;
+const OUTPUT_RECORD: u64 = 520;
+const BLOCK_RECORD: u64 = 432;
+const LANE_IN_A_BLOCK: u64 = 224;
 
 /// Refuses a spec whose bundle cannot fit, unless only one `shard` of it is asked for, which still may.
 pub fn check(spec: &LoadedSpec, backend: Option<BackendName>, shard: Shard, progress: &ProgressBar) -> Result<()> {

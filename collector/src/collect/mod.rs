@@ -242,9 +242,11 @@ impl<'a> Collector<'a> {
             }
         }
         if is_timed {
-            // The pass on the timed stream has a copy of each input and output.
+            // Timing keeps a copy of each output, and of each input that is made on the host.
             let instance = problems.problem(case, DEFAULT_FILL)?.instance;
-            parts.extend(instance.inputs().iter().chain(instance.outputs()).map(|tensor| tensor.bytes()));
+            let inputs = instance.inputs().iter().enumerate();
+            let staged = inputs.filter_map(|(input, tensor)| (!instance.is_random(input)).then_some(tensor));
+            parts.extend(staged.chain(instance.outputs()).map(|tensor| tensor.bytes()));
         }
         let needed = parts.into_iter().fold(0, u64::saturating_add);
         if needed > memory {

@@ -1,6 +1,7 @@
 //! The memory work of a timed run: allocating, filling, poisoning and copying, on the device wherever it can be.
 
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 use std::time::Instant;
 
 use kassay_verifier::bundle::Lane;
@@ -22,6 +23,10 @@ pub struct Rig<'a> {
     arms: BTreeMap<Role, (Program, Plan)>,
     /// Where each output is copied to be checked. No arm is given these addresses.
     copies: Vec<Address>,
+    /// Where each input that is not random waits for its sample. It is made on the host, and an upload cannot be held.
+    staged: BTreeMap<usize, Address>,
+    /// With no random input, they are the same for every seed.
+    is_staged_for_good: bool,
 }
 
 impl<'a> Rig<'a> {
@@ -32,11 +37,11 @@ impl<'a> Rig<'a> {
     ) -> Result<Self, Fault> {
         let copies =
             instance.outputs().iter().map(|output| device.allocate(output.bytes())).collect::<Result<_, _>>()?;
-        Ok(Self { device, instance, arms, copies })
+        Ok(Self { device, instance, arms, copies, staged: BTreeMap::new(), is_staged_for_good: false })
     }
 
     pub fn close(self) -> Result<(), Fault> {
-        self.copies.into_iter().try_for_each(|copy| self.device.free(copy))
+        self.copies.into_iter().chain(self.staged.into_values()).try_for_each(|address| self.device.free(address))
     }
 
     pub fn lanes(&self) -> Vec<Lane> {
@@ -62,6 +67,8 @@ impl<'a> Rig<'a> {
         for time in &mut times {
             let start = Instant::now();
             let lanes = self.allocate(&[lane])?;
+            self.is_staged_for_good = false;
+            self.stage_inputs(seed)?;
             self.fill_inputs(&lanes[&lane], seed)?;
             self.device.synchronize()?;
             *time = start.elapsed().as_nanos() as u64;
@@ -72,12 +79,23 @@ impl<'a> Rig<'a> {
 
     /// New inputs, poisoned outputs, the cache as it is wanted, and an idle device.
     pub fn prepare_sample(&mut self, buffers: &Buffers, seed: Seed, cache: Cache) -> Result<(), Fault> {
-        self.poison_outputs(buffers)?;
-        self.fill_inputs(buffers, seed)?;
-        if cache == Cache::Cold {
-            self.device.flush_cache()?;
-        }
+        self.clear_for_sample(buffers, seed, cache)?;
+        self.deliver(buffers, seed, cache)?;
         self.device.synchronize()
+    }
+
+    /// The first half of [`Self::prepare_sample`], which waits for the device and shows the arm nothing of its inputs.
+    pub fn clear_for_sample(&mut self, buffers: &Buffers, seed: Seed, cache: Cache) -> Result<(), Fault> {
+        self.poison_outputs(buffers)?;
+        self.stage_inputs(seed)?;
+        self.device.synchronize()?;
+        if cache == Cache::Cold { self.device.reset_cache() } else { Ok(()) }
+    }
+
+    /// The second half, which is only queued.
+    pub fn deliver(&mut self, buffers: &Buffers, seed: Seed, cache: Cache) -> Result<(), Fault> {
+        self.fill_inputs(buffers, seed)?;
+        if cache == Cache::Cold { self.device.flush_cache() } else { Ok(()) }
     }
 
     /// Scratch too, so that nothing carries over from one launch to the next.
@@ -96,37 +114,35 @@ impl<'a> Rig<'a> {
         })
     }
 
-    pub fn fill_inputs(&mut self, buffers: &Buffers, seed: Seed) -> Result<(), Fault> {
-        (0..self.instance.inputs().len()).try_for_each(|input| self.fill(input, buffers.start(input), seed))
-    }
-
-    /// Makes the inputs in new allocations, which the caller frees.
-    pub fn stage_inputs(&mut self, seed: Seed) -> Result<Vec<Address>, Fault> {
-        let inputs = self.instance.inputs().iter().enumerate();
-        inputs
-            .map(|(input, tensor)| {
-                let at = self.device.allocate(tensor.bytes())?;
-                self.fill(input, at, seed).map(|()| at)
-            })
-            .collect()
-    }
-
-    fn fill(&mut self, input: usize, at: Address, seed: Seed) -> Result<(), Fault> {
-        let tensor = &self.instance.inputs()[input];
-        if let Some(fill) = self.instance.random_fill(input, seed) {
-            return self.device.fill_random(at, tensor.elements(), &fill);
+    /// Makes the inputs that have no device kernel, where no arm is given them.
+    pub fn stage_inputs(&mut self, seed: Seed) -> Result<(), Fault> {
+        if self.is_staged_for_good {
+            return Ok(());
         }
-        // A formula has no device kernel.
-        let mut bytes = vec![0; tensor.bytes() as usize];
-        Evaluator::new(self.instance, seed)
-            .fill(input, 0..tensor.elements(), &mut bytes)
-            .map_err(|error| Fault::Failed(format!("The input {} cannot be made: {error}", tensor.name)))?;
-        self.device.upload(at, &bytes)
+        let inputs = self.instance.inputs().iter().enumerate();
+        for (input, tensor) in inputs.filter(|&(input, _)| !self.instance.is_random(input)) {
+            let mut bytes = vec![0; tensor.bytes() as usize];
+            Evaluator::new(self.instance, seed)
+                .fill(input, 0..tensor.elements(), &mut bytes)
+                .map_err(|error| Fault::Failed(format!("The input {} cannot be made: {error}", tensor.name)))?;
+            let at = match self.staged.entry(input) {
+                Entry::Occupied(entry) => *entry.get(),
+                Entry::Vacant(entry) => *entry.insert(self.device.allocate(tensor.bytes())?),
+            };
+            self.device.upload(at, &bytes)?;
+        }
+        self.is_staged_for_good = self.staged.len() == self.instance.inputs().len();
+        Ok(())
     }
 
-    pub fn copy_inputs(&mut self, staged: &[Address], buffers: &Buffers) -> Result<(), Fault> {
-        let mut inputs = staged.iter().zip(self.instance.inputs()).enumerate();
-        inputs.try_for_each(|(input, (&from, tensor))| self.device.copy(from, buffers.start(input), tensor.bytes()))
+    /// Queues giving an arm the inputs of the seed that was last staged.
+    pub fn fill_inputs(&mut self, buffers: &Buffers, seed: Seed) -> Result<(), Fault> {
+        self.instance.inputs().iter().enumerate().try_for_each(|(input, tensor)| {
+            match self.instance.random_fill(input, seed) {
+                Some(fill) => self.device.fill_random(buffers.start(input), tensor.elements(), &fill),
+                None => self.device.copy(self.staged[&input], buffers.start(input), tensor.bytes()),
+            }
+        })
     }
 
     pub fn copy_outputs(&mut self, buffers: &Buffers) -> Result<(), Fault> {

@@ -111,12 +111,20 @@ impl<'a> Protocol<'a> {
         self.rig.free(lanes).map(|()| Some((block, kept)))
     }
 
-    /// One launch. Holding the queue until all of it is queued leaves the host's launch time out.
+    /// One launch. Holding the queue until all of it is queued leaves the host's launch time out. The inputs arrive
+    /// behind the hold too, or an arm could do its work meanwhile, on the host or on another queue.
     fn sample(&mut self, lane: Lane, buffers: &Buffers, run: RunKind, held: bool, keep: bool) -> Result<Sample, Fault> {
-        let rig = &mut self.rig;
-        rig.prepare_sample(buffers, self.draws.timing_seed(run), self.settings.cache)?;
+        let (rig, seed, cache) = (&mut self.rig, self.draws.timing_seed(run), self.settings.cache);
+        if held {
+            rig.clear_for_sample(buffers, seed, cache)?;
+        } else {
+            rig.prepare_sample(buffers, seed, cache)?;
+        }
         let mut calls = Calls::default();
         let sample = rig.timed(held, |rig| {
+            if held {
+                rig.deliver(buffers, seed, cache)?;
+            }
             rig.device.mark(Mark::Start)?;
             let mut counted = Recording::counting(rig.device);
             buffers.launch(&mut counted)?;
@@ -147,13 +155,14 @@ impl<'a> Protocol<'a> {
     fn streams_pass(&mut self, lanes: &Lanes) -> Result<KeptRun, Fault> {
         let mut arms = BTreeMap::new();
         for (lane, buffers) in lanes.iter().rev().filter(|(lane, _)| **lane != Lane::Control) {
-            let staged = self.rig.stage_inputs(self.draws.timing_seed(RunKind::Streams))?;
+            let seed = self.draws.timing_seed(RunKind::Streams);
+            self.rig.stage_inputs(seed)?;
             self.rig.poison_everything(buffers)?;
             self.rig.device.synchronize()?;
             let held = self.rig.device.is_accelerator();
             let pass = self.rig.timed(held, |rig| {
                 rig.device.mark(Mark::Start)?;
-                rig.copy_inputs(&staged, buffers)?;
+                rig.fill_inputs(buffers, seed)?;
                 buffers.launch(rig.device)?;
                 rig.copy_outputs(buffers)?;
                 std::thread::sleep(HEAD_START);
@@ -162,7 +171,6 @@ impl<'a> Protocol<'a> {
             pass.and_then(|_| buffers.spoil_returned(self.rig.device))
                 .map_err(|fault| fault.about(lane.role().name()))?;
             arms.insert(lane.role(), self.rig.copied_outputs(buffers)?);
-            staged.into_iter().try_for_each(|address| self.rig.device.free(address))?;
             self.rig.poison_outputs(buffers)?;
         }
         Ok(KeptRun { run: RunKind::Streams, arms })
@@ -204,13 +212,13 @@ impl<'a> Protocol<'a> {
 }
 
 impl Rig<'_> {
-    /// Queues `work`, which sets both marks, and waits for the whole device. A hold is released whatever happens.
+    /// Queues `work`, which sets the start and stop marks, and waits for the whole device. A hold is released whatever happens.
     pub fn timed(&mut self, held: bool, work: impl FnOnce(&mut Self) -> Result<(), Fault>) -> Result<Sample, Fault> {
         if held {
             self.device.hold()?;
         }
         let mut start = Instant::now();
-        let queued = work(self);
+        let queued = if held { self.device.mark(Mark::Released) } else { Ok(()) }.and_then(|()| work(self));
         let mut released = Released::OnRequest;
         if held {
             start = Instant::now();
@@ -218,7 +226,9 @@ impl Rig<'_> {
         }
         queued?;
         self.device.synchronize()?;
-        let host_ns = start.elapsed().as_nanos() as u64;
-        Ok(Sample { device_ns: self.device.elapsed_ns()?, host_ns, released })
+        let waited_ns = start.elapsed().as_nanos() as u64;
+        let lead_ns = if held { self.device.elapsed_ns(Mark::Released, Mark::Start)? } else { 0 };
+        let device_ns = self.device.elapsed_ns(Mark::Start, Mark::Stop)?;
+        Ok(Sample { device_ns, host_ns: waited_ns.saturating_sub(lead_ns), released })
     }
 }

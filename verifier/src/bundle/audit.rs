@@ -80,7 +80,8 @@ impl<'a> Auditor<'a> {
         let trace = |(&role, arm): (&Role, &ArmDigests)| {
             let build = collection.builds.get(&role);
             let own: Vec<_> = arm.cases.iter().filter(|(index, _)| collection.answers_for(*index)).collect();
-            let of_cases = |domain, link: usize| (!own.is_empty()).then(|| join(domain, own.iter().map(|it| it.1[link])));
+            let of_cases =
+                |domain, link: usize| (!own.is_empty()).then(|| join(domain, own.iter().map(|it| it.1[link])));
             let fingerprints = Fingerprints {
                 source: arm.source,
                 compiler: build.and_then(|build| build.compiler.as_ref()).map(|it| compiler(it, &collection.settings)),

@@ -8,13 +8,13 @@ use super::audit::Auditor;
 use super::import::is_import;
 use super::manifest::Sorted;
 use super::{
-    BackendName, CaseEvidence, Collection, Device, Draws, Entry, Files, Manifest, Original, Part, Status,
-    Subject, Terms, Tuning, bulk, malformed, parse, paths, signature, unpack,
+    BackendName, CaseEvidence, Collection, Device, Draws, Entry, Files, Manifest, Original, Part, Status, Subject,
+    Terms, Tuning, bulk, malformed, parse, paths, signature, unpack,
 };
+use crate::Digest;
 use crate::formats::{Parsed, Room};
 use crate::refusal::Refusal;
 use crate::spec::{Cache, Case, Plan, Problems, Role, Spec};
-use crate::Digest;
 
 pub struct Bundle {
     /// The digest of the manifest.
@@ -196,11 +196,8 @@ impl Bundle {
         let owners = (0..problems.spec().cases.len()).map(owner).collect();
         let auditor = Auditor::new(&problems.spec().arms, &self.entries, &cases);
         let audits: Vec<_> = folders.iter().zip(&collections).map(|(folder, run)| auditor.audit(run, folder)).collect();
-        let parts = folders.into_iter().zip(collections).zip(audits).map(|((folder, collection), derived_audit)| Part {
-            stated_audit: self.record(&(folder.clone() + paths::AUDIT)),
-            derived_audit,
-            folder,
-            collection,
+        let parts = folders.into_iter().zip(collections).zip(audits).map(|((folder, collection), derived_audit)| {
+            Part { stated_audit: self.record(&(folder.clone() + paths::AUDIT)), derived_audit, folder, collection }
         });
         let parts = parts.collect();
         let original = self.read_original(problems.spec());

@@ -56,7 +56,9 @@ impl Common {
             !evidence.record.activity.get(&role).is_some_and(|it| it.follows(&contents.plan(&cases[index], role)))
         });
         let (mut calls, mut seen) = (contents.plan(&cases[0], role), BTreeSet::new());
-        calls.launches.retain(|it| seen.insert((it.kernel.clone(), Vec::from_iter(it.arguments.iter().map(Argument::size)))));
+        calls
+            .launches
+            .retain(|it| seen.insert((it.kernel.clone(), Vec::from_iter(it.arguments.iter().map(Argument::size)))));
         Self {
             main_digest: bundle.entries.iter().find(|entry| entry.path == main_file).map(|entry| Digest(entry.sha256)),
             main_file,

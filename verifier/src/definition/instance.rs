@@ -100,6 +100,10 @@ impl Instance {
         &self.outputs
     }
 
+    pub fn is_random(&self, input: usize) -> bool {
+        matches!(self.stages[self.input_stages[input]].source, Source::Random(_))
+    }
+
     /// What a kernel needs to make the same bits as [`super::Evaluator::fill`]. `None` unless the fill is random.
     pub fn random_fill(&self, input: usize, seed: Seed) -> Option<RandomFill> {
         let stage = &self.stages[*self.input_stages.get(input)?];

@@ -43,7 +43,8 @@ impl Problems {
             }
             if held > limits::EXPECTED_BYTES {
                 let limit = limits::EXPECTED_BYTES >> 20;
-                let message = format!("this is past the limit of {limit} MiB of expected values: use fewer outputs or fills");
+                let message =
+                    format!("this is past the limit of {limit} MiB of expected values: use fewer outputs or fills");
                 return Err(SpecError::new(message).in_case(&problems.spec.label(case)).within("definition"));
             }
             for &role in problems.spec.arms.keys() {

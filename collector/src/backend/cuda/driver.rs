@@ -27,6 +27,7 @@ const LARGEST_GRID: [u32; 3] = [i32::MAX as u32, 65_535, 65_535];
 const LARGEST_BLOCK: [u32; 3] = [1024, 1024, 64];
 
 const DYNAMIC_SHARED: CUfunction_attribute = CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+const WINDOW: sys::CUstreamAttrID = sys::CUstreamAttrID::CU_LAUNCH_ATTRIBUTE_ACCESS_POLICY_WINDOW;
 
 /// A CUDA release.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -153,6 +154,7 @@ impl Driver for Context {
     type Function = Function;
     type Event = Event;
     type Word = MappedWord;
+    type Window = sys::CUaccessPolicyWindow;
 
     const TIMER: &str = "CUDA events";
     /// cuda.h says "around 0.5 microseconds".
@@ -263,6 +265,26 @@ impl Driver for Context {
     fn reset_persisting_lines(&self) -> Result<(), DriverError> {
         // SAFETY: the call takes no arguments.
         unsafe { sys::cuCtxResetPersistingL2Cache() }.result()
+    }
+
+    fn take_window(&self) -> Result<Option<Self::Window>, DriverError> {
+        let mut value = sys::CUstreamAttrValue { pad: [0; 64] };
+        // SAFETY: the driver writes a window or, for a stream that can have none, leaves the zeros, which are one too.
+        let window = unsafe {
+            sys::cuStreamGetAttribute(self.stream, WINDOW, &mut value);
+            value.accessPolicyWindow
+        };
+        if window.num_bytes == 0 {
+            return Ok(None);
+        }
+        self.set_window(Self::Window { num_bytes: 0, ..window }).map(|()| Some(window))
+    }
+
+    fn set_window(&self, window: Self::Window) -> Result<(), DriverError> {
+        let mut value = sys::CUstreamAttrValue { pad: [0; 64] };
+        value.accessPolicyWindow = window;
+        // SAFETY: the driver only reads the value, and checks it.
+        unsafe { sys::cuStreamSetAttribute(self.stream, WINDOW, &value) }.result()
     }
 
     fn synchronize(&self) -> Result<(), DriverError> {

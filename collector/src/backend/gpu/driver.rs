@@ -14,6 +14,8 @@ pub trait Driver {
     type Event;
     /// Drop it before the driver, with no stream held by it.
     type Word: Word;
+    /// A range whose lines persist in the L2, when the stream's kernels touch it.
+    type Window;
 
     const TIMER: &str;
     /// The resolution that the maker gives for events.
@@ -60,6 +62,11 @@ pub trait Driver {
 
     /// Makes the L2's persisting lines ordinary ones, which can be evicted. Refused where there are no such lines.
     fn reset_persisting_lines(&self) -> Result<(), Self::Error>;
+
+    /// Takes off the stream any window that an arm has put on it.
+    fn take_window(&self) -> Result<Option<Self::Window>, Self::Error>;
+
+    fn set_window(&self, window: Self::Window) -> Result<(), Self::Error>;
 }
 
 /// A word that the host can write, with no call into the driver, and that the device can read.

@@ -17,12 +17,14 @@ const TICK_READINGS: usize = 256;
 pub struct Timing<D: Driver> {
     blocker: Blocker,
     kernels: OwnKernels,
-    start: D::Event,
-    stop: D::Event,
+    /// By [`Mark`].
+    marks: [D::Event; 3],
     /// Writing to this leaves nothing else in the last cache level.
     flush_buffer: Address,
     flush_bytes: u64,
     has_persisting_lines: bool,
+    /// An arm's own, which is off the stream so that the inputs do not persist when they are filled.
+    window: Option<D::Window>,
     tick_ns: u64,
 }
 
@@ -34,12 +36,12 @@ impl<V: Vendor> Gpu<V> {
         self.timing = Some(Timing {
             kernels,
             blocker: Blocker::new(self.driver())?,
-            start: event()?,
-            stop: event()?,
+            marks: [event()?, event()?, event()?],
             flush_buffer: self.allocate(flush_bytes)?,
             flush_bytes,
             // Refused by a GPU, or a part of one, that has no such lines.
             has_persisting_lines: self.driver().reset_persisting_lines().is_ok(),
+            window: None,
             tick_ns: V::Driver::DOCUMENTED_TICK_NS,
         });
         let readings = self.rehearse().inspect_err(|_| self.timing = None)?;
@@ -51,15 +53,17 @@ impl<V: Vendor> Gpu<V> {
 
     /// Makes each call of a sample for the first time, and gives the times of some spans of differing length.
     fn rehearse(&mut self) -> Result<Vec<u64>, Fault> {
+        self.reset_cache()?;
         self.flush_cache()?;
         self.hold()?;
+        self.mark(Mark::Released)?;
         self.release()?;
         let time_launches = |launches| {
             self.mark(Mark::Start)?;
             (0..launches).try_for_each(|_| self.launch_empty())?;
             self.mark(Mark::Stop)?;
             self.synchronize()?;
-            self.elapsed_ns()
+            self.elapsed_ns(Mark::Start, Mark::Stop)
         };
         (1..=4).cycle().take(TICK_READINGS).map(time_launches).collect()
     }
@@ -74,6 +78,10 @@ impl<V: Vendor> Gpu<V> {
 
     fn timing(&self) -> &Timing<V::Driver> {
         self.timing.as_ref().expect("a timed backend comes from `Backend::timed`")
+    }
+
+    fn timing_mut(&mut self) -> &mut Timing<V::Driver> {
+        self.timing.as_mut().expect("a timed backend comes from `Backend::timed`")
     }
 
     fn launch_own(&mut self, launch: impl FnOnce(OwnKernels) -> Launch) -> Result<(), Fault> {
@@ -119,13 +127,19 @@ impl<V: Vendor> TimedBackend for Gpu<V> {
         self.launch_own(|kernels| kernels.copy(from, to, bytes))
     }
 
-    fn flush_cache(&mut self) -> Result<(), Fault> {
-        let &Timing { flush_buffer, flush_bytes, has_persisting_lines, .. } = self.timing();
-        if has_persisting_lines {
-            // This is not queued, but the arm that made such lines ended with its sample.
-            self.release_on_failure(self.driver().reset_persisting_lines().or_fault("resetting the L2"))?;
+    fn reset_cache(&mut self) -> Result<(), Fault> {
+        if self.timing().has_persisting_lines {
+            self.driver().reset_persisting_lines().or_fault("resetting the L2")?;
+            self.timing_mut().window = self.driver().take_window().or_fault("clearing the stream's L2 window")?;
         }
-        self.zero(flush_buffer, flush_bytes)
+        Ok(())
+    }
+
+    fn flush_cache(&mut self) -> Result<(), Fault> {
+        let &Timing { flush_buffer, flush_bytes, .. } = self.timing();
+        self.zero(flush_buffer, flush_bytes)?;
+        let Some(window) = self.timing_mut().window.take() else { return Ok(()) };
+        self.release_on_failure(self.driver().set_window(window).or_fault("restoring the stream's L2 window"))
     }
 
     fn launch_empty(&mut self) -> Result<(), Fault> {
@@ -141,15 +155,12 @@ impl<V: Vendor> TimedBackend for Gpu<V> {
     }
 
     fn mark(&mut self, mark: Mark) -> Result<(), Fault> {
-        let event = match mark {
-            Mark::Start => &self.timing().start,
-            Mark::Stop => &self.timing().stop,
-        };
+        let event = &self.timing().marks[mark as usize];
         self.release_on_failure(self.driver().record(event).or_fault("recording an event"))
     }
 
-    fn elapsed_ns(&mut self) -> Result<u64, Fault> {
-        let Timing { start, stop, .. } = self.timing();
+    fn elapsed_ns(&mut self, from: Mark, to: Mark) -> Result<u64, Fault> {
+        let [start, stop] = [from, to].map(|mark| &self.timing().marks[mark as usize]);
         let milliseconds = self.driver().milliseconds_between(start, stop).or_fault("reading the timer")?;
         Ok((f64::from(milliseconds) * 1e6).round() as u64)
     }

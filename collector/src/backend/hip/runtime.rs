@@ -1,6 +1,7 @@
 //! Owned handles over the HIP runtime's calls.
 #![allow(unsafe_code)]
 
+use std::convert::Infallible;
 use std::ffi::{CStr, CString, c_char, c_void};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::{mem, ptr};
@@ -124,6 +125,7 @@ impl Driver for Runtime {
     type Function = Function;
     type Event = Event;
     type Word = Signal;
+    type Window = Infallible;
 
     const TIMER: &str = "HIP events";
     /// hip_runtime_api.h says "approximately 1 us".
@@ -243,6 +245,14 @@ impl Driver for Runtime {
 
     fn reset_persisting_lines(&self) -> Result<(), Error> {
         Err(Error::NOT_SUPPORTED)
+    }
+
+    fn take_window(&self) -> Result<Option<Infallible>, Error> {
+        Ok(None)
+    }
+
+    fn set_window(&self, window: Infallible) -> Result<(), Error> {
+        match window {}
     }
 }
 

@@ -4,6 +4,7 @@
 #![allow(unsafe_code)]
 
 pub mod ordering;
+mod persistence;
 mod profiler;
 
 use std::cell::Cell;
@@ -170,12 +171,6 @@ pub extern "C" fn cuCtxSetCurrent(context: Handle) -> u32 {
     })
 }
 
-/// There is no cache to reset.
-#[unsafe(no_mangle)]
-extern "C" fn cuCtxResetPersistingL2Cache() -> u32 {
-    in_context(|_| if Behaviour::Reticent.is_selected() { Err(Status::NOT_SUPPORTED) } else { Ok(()) })
-}
-
 #[unsafe(no_mangle)]
 pub extern "C" fn cuMemAlloc_v2(address: Out<u64>, bytes: usize) -> u32 {
     in_context(|device| put(address, device.heap.allocate(bytes)?))
@@ -319,6 +314,7 @@ pub extern "C" fn cuOccupancyMaxActiveBlocksPerMultiprocessor(
 ///
 /// `arguments` has a pointer for each of the function's parameters, to a value of that parameter's size.
 unsafe fn launch(function: Handle, shape: Shape, stream: Handle, arguments: *const *const u8) -> u32 {
+    persistence::note_launch(stream);
     in_context(|device| {
         let function = device.function(function)?;
         // SAFETY: as the caller promises.
