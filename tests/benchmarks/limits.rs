@@ -1,10 +1,7 @@
-//! How soon, and in how much memory, a file past each limit is refused.
+//! How soon, and in how much memory, a file past each limit is refused, and a crafted one within them judged.
 
-#[path = "../end_to_end/oversized.rs"]
-mod oversized;
-
-use oversized::{DEFINITIONS, OUTSIDE_FILES, RECORDS, ZIPS, measure};
-
+use crate::crafted::CRAFTED;
+use crate::oversized::{DEFINITIONS, OUTSIDE_FILES, RECORDS, ZIPS, measure};
 use crate::support::against_target;
 
 pub fn run() -> bool {
@@ -16,5 +13,10 @@ pub fn run() -> bool {
         let met = runs.iter().all(|run| run.is_refusal_in_little_memory(limit) && run.seconds <= 2.0);
         !against_target(limit, &format!("{}; natively {}", runs[0], runs[1]), "exit 2 in 2 s and 512 MB", met)
     });
-    missed.count() == 0
+    let missed = missed.count();
+    for (content, bundle) in CRAFTED {
+        let [wasm, native] = measure(&bundle());
+        println!("  {content}: {wasm}; natively {native}");
+    }
+    missed == 0
 }

@@ -3,10 +3,14 @@
 mod attention;
 mod bootstrap;
 mod comparison;
+#[path = "../end_to_end/crafted.rs"]
+mod crafted;
 mod evaluator;
 mod limits;
 mod matrix;
 mod noisy_machine;
+#[path = "../end_to_end/oversized.rs"]
+mod oversized;
 mod page;
 mod scaling;
 mod support;

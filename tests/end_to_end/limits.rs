@@ -6,6 +6,7 @@ use kassay_verifier::Outcome::NotChecked;
 use kassay_verifier::bundle::{self, paths};
 use kassay_verifier::limits;
 
+use crate::crafted::CRAFTED;
 use crate::oversized::{self, MOST_MEMORY, Oversized, measure, measure_in, sound, with_files};
 use crate::support::{KERNEL, Project, SPEC, edit_json, edited, repository};
 use crate::{resume, timing};
@@ -84,6 +85,15 @@ fn the_largest_tree_of_records_is_read() {
         format!(r#"{{"arms": {{"candidate": {{"report": "{zero}", "launches": [], "advice": [{advice}0]}}}}}}"#);
     for run in measure(&with_files([(paths::counters(0), record)])) {
         assert!(run.code == 1 && run.peak_bytes <= MOST_MEMORY, "{run}: {}", run.message);
+    }
+}
+
+#[test]
+fn crafted_bundles_within_the_limits_get_a_verdict() {
+    for (content, bundle) in CRAFTED {
+        for run in measure(&bundle()) {
+            assert_eq!(run.code, 1, "{content}: {run}: {:.400}", run.message);
+        }
     }
 }
 

@@ -7,6 +7,7 @@ mod code_objects;
 mod commands;
 mod compare;
 mod counters;
+mod crafted;
 mod cuda;
 mod cuda_backend;
 mod docs;

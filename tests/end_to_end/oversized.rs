@@ -41,6 +41,7 @@ pub const ZIPS: &[Oversized] = &[
         files.insert(paths::imported(0) + "a-bin/0.bin", 1_f32.to_le_bytes().repeat(1_000_000));
         bundle::pack(&bundle::seal(files)).unwrap()
     }),
+    ("limit of 50,000 rows, traces and launches", || imported(6, &megakernel_rows(10_000))),
     ("limit of 2048 MiB", || {
         let mut trace = gzipped(1);
         trace.splice(trace.len() - 4.., (500u32 << 20).to_le_bytes());
@@ -50,8 +51,25 @@ pub const ZIPS: &[Oversized] = &[
 
 pub const RECORDS: &[Oversized] = &[
     ("limit of 256 MiB when parsed", || with_files([(paths::counters(0), objects(300_000))])),
-    ("limit of 256 MiB when parsed", || with_files((0..12).map(|case| (paths::timing(case), objects(80_000))))),
+    ("limit of 256 MiB when parsed", || with_files((0..33).map(|case| (paths::timing(case), objects(80_000))))),
     ("limit of 100 levels deep", || with_files([(paths::counters(0), "[".repeat(1 << 20))])),
+    ("limit of 128 KiB in a nonce", || with_run(|run| run["nonce"] = long(129 << 10).into())),
+    ("limit of 1024 bytes in a device's name", || with_run(|run| run["device"]["name"] = long(1025).into())),
+    ("limit of 128 MiB in its arms", || {
+        let run = String::from_utf8(sound()[paths::RUN].clone()).unwrap();
+        let parts = paths::parts(128).into_iter().map(|folder| (folder + paths::RUN, run.clone()));
+        with_files(parts.chain([spec(|spec| spec["arms"]["candidate"]["options"] = json!([long(1 << 20)]))]))
+    }),
+    ("limit of 500,000,000 bytes of text", || {
+        let profile = json!({"tokens": long(100 << 10), "layers": null, "sync": "each"});
+        with_spec(|spec| (spec["cases"], spec["profile"]) = (cases(10_000), profile))
+    }),
+    ("limit of 512 MiB of expected values", || {
+        with_spec(|spec| {
+            spec["definition"] = each(100, |n| format!("out y{n}: u8[32768] = N\n")).into();
+            spec["fills"] = (0..16).map(|n| (n.to_string(), json!({}))).collect();
+        })
+    }),
     ("between 1 and 10,000 cases", || with_spec(|spec| spec["cases"] = cases(10_001))),
     ("at most 16 fills", || with_spec(|spec| spec["fills"] = (0..17).map(|n| (n.to_string(), json!({}))).collect())),
     ("limit of 1 MiB in all fills", || {
@@ -103,9 +121,7 @@ pub const OUTSIDE_FILES: &[Oversized] = &[
     ("row past the limit of 1 MiB", || format!("name,time_ms\nk,1\nk,1{}", ",".repeat(8 << 20)).into()),
     ("limit of 16,000,000 lines", || format!("KernelName,BeginNs,EndNs\n{}", "k,1,2\n".repeat(16_000_000)).into()),
     ("limit of 64 columns", || format!("{}time_ms\n{}1\n", "op,".repeat(20_000), "a,".repeat(20_000)).into()),
-    ("limit of 10,000 samples", || {
-        format!("{MEGAKERNEL_HEADER}\n{}", "cuda,0,1,9,0,1,1,1,1,1,1,0,0,0\n".repeat(10_001)).into()
-    }),
+    ("limit of 10,000 samples", || megakernel_rows(10_001)),
     ("limit of 10,000 traces", || {
         let report =
             json!({"artifact": "tokitai-hip-proof-audit-report", "version": 1, "traces": vec![json!({}); 10_001]});
@@ -177,6 +193,10 @@ fn objects(count: usize) -> String {
     format!("[{}0]", r#"{"":0},"#.repeat(count))
 }
 
+fn megakernel_rows(count: usize) -> Vec<u8> {
+    format!("{MEGAKERNEL_HEADER}\n{}", "cuda,0,1,9,0,1,1,1,1,1,1,0,0,0\n".repeat(count)).into()
+}
+
 fn nvbench(name: &str, states: Vec<Value>) -> Vec<u8> {
     let benchmarks = json!([{"name": name, "states": states}]);
     json!({"meta": {"version": {"json": {"major": 1}}}, "benchmarks": benchmarks}).to_string().into()
@@ -231,6 +251,17 @@ fn imported(count: usize, content: &[u8]) -> Vec<u8> {
 }
 
 fn with_spec(edit: impl FnOnce(&mut Value)) -> Vec<u8> {
+    with_files([spec(edit)])
+}
+
+fn with_run(edit: impl FnOnce(&mut Value)) -> Vec<u8> {
+    let mut run: Value = serde_json::from_slice(&sound()[paths::RUN]).unwrap();
+    edit(&mut run);
+    with_files([(paths::RUN.into(), run.to_string())])
+}
+
+/// The path and the text of a small spec, once edited.
+pub fn spec(edit: impl FnOnce(&mut Value)) -> (String, String) {
     let mut spec: Value = serde_json::from_slice(&sound()[paths::SPEC]).unwrap();
     spec["definition"] = "in x: f32[N] ~ normal(1)\nout y: f32[i<N] = x[i]".into();
     (spec["sizes"], spec["cases"], spec["fills"]) = (json!(["N"]), cases(1), json!({}));
@@ -239,14 +270,14 @@ fn with_spec(edit: impl FnOnce(&mut Value)) -> Vec<u8> {
         launch(&mut spec)[key] = list;
     }
     edit(&mut spec);
-    with_files([(paths::SPEC.into(), spec.to_string())])
+    (paths::SPEC.into(), spec.to_string())
 }
 
-fn cases(count: u64) -> Value {
+pub fn cases(count: u64) -> Value {
     (1..=count).map(|size| json!({"values": [size], "timed": false})).collect()
 }
 
-fn launch(spec: &mut Value) -> &mut Value {
+pub fn launch(spec: &mut Value) -> &mut Value {
     &mut spec["arms"]["candidate"]["launch"][0]
 }
 

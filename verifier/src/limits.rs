@@ -26,7 +26,7 @@ pub const SHARDS: u32 = 512;
 pub const PARTS: usize = 1024;
 /// Each one runs every case twice more.
 pub const FILLS: usize = 16;
-/// Scalar operations to recompute every opened leaf, counted as if none were shared: some minutes of work.
+/// Scalar operations to recompute every opened leaf, counted as if none were shared: minutes, for a gemm.
 pub const EVALUATION_WORK: u64 = 2_000_000_000_000;
 /// The expected values of one case, which are held together. Room for 20 outputs opened whole under the most fills.
 pub const EXPECTED_BYTES: u64 = 512 << 20;
@@ -40,6 +40,8 @@ pub const TRACE_SAMPLES: usize = 16_000_000;
 pub const IMPORTED_FILES: usize = 64;
 /// Of those files together, gunzipped.
 pub const IMPORTED_BYTES: u64 = 2 << 30;
+/// Megakernel rows, audit traces and profiled launches in those files together. Each has several checks.
+pub const IMPORTED_ITEMS: usize = 50_000;
 /// As many as a bundle has cases. Each is tried against the other run's series of its name.
 pub const SERIES: usize = CASES;
 /// Of an outside JSON file, or of a bundle's records together. Real records fill the zip file first.

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{Bundle, Files, pack, parse, paths, seal, to_json};
 use crate::formats::{self, Evidence, Outside, Series, Unit, within_trace_limits};
 use crate::refusal::Refusal;
-use crate::wording::list;
+use crate::wording::{grouped, list};
 use crate::{Digest, Input, limits};
 
 #[derive(Serialize, Deserialize)]
@@ -136,6 +136,15 @@ fn within_byte_limit(unpacked: u64) -> Result<(), Refusal> {
 
 fn within_limits_together(files: &[(String, Outside)]) -> Result<(), Refusal> {
     within_byte_limit(files.iter().map(|(_, file)| file.unpacked_bytes).sum())?;
+    let items = files.iter().map(|(_, file)| match &file.evidence {
+        Evidence::Megakernel(rows) => rows.len(),
+        Evidence::HipAudit(audit) => audit.traces.len(),
+        other => other.launches().len(),
+    });
+    if items.sum::<usize>() > limits::IMPORTED_ITEMS {
+        let limit = grouped(limits::IMPORTED_ITEMS as u64);
+        return Err(Refusal(format!("The files are past the limit of {limit} rows, traces and launches in all.")));
+    }
     let series = files.iter().flat_map(|(_, file)| file.evidence.series());
     formats::within_name_limit(series.clone().map(|series| series.label().len()).sum())?;
     within_trace_limits(series.clone().count(), 0, series.map(|series| series.ns.len()).sum())

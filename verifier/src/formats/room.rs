@@ -24,7 +24,7 @@ const FIELDS: usize = 11;
 /// What some JSON becomes.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Parsed {
-    /// Mostly structs, which keep no keys. As the collector writes them, they count for less than their own text.
+    /// Mostly structs, which keep no keys. As the collector writes them, they count for about their own text.
     Fields,
     Typed,
     /// Four times as large as that.
@@ -126,5 +126,32 @@ impl<'de> Visitor<'de> for Scan<'_> {
             entries.next_value_seed(self.inner())?;
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::bundle::unpack;
+
+    /// Or a bundle that unpacks within its limit could be refused for its records.
+    #[test]
+    fn a_cases_records_count_for_less_than_its_files() {
+        let bundles: [&[u8]; 4] = [
+            include_bytes!("../../../tests/released/1/emulated.zip"),
+            include_bytes!("../../../tests/released/1/signed.zip"),
+            include_bytes!("../../../tests/released/1/stand-in-cuda.zip"),
+            include_bytes!("../../../tests/released/1/timed.zip"),
+        ];
+        for bundle in bundles {
+            let (mut room, mut bytes) = (Room::default(), 0);
+            for (path, content) in unpack(bundle).unwrap().files.iter().filter(|(path, _)| path.starts_with("cases/")) {
+                bytes += content.len() as u64;
+                if path.ends_with(".json") {
+                    room.admit(content, Parsed::Fields).unwrap().unwrap();
+                }
+            }
+            assert!(room.taken < bytes, "{} for {bytes}", room.taken);
+        }
     }
 }

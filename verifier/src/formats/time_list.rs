@@ -120,11 +120,14 @@ fn tabled(text: &str, table: &Table) -> Result<Listing, Refusal> {
             "Several columns could hold the times ({names}): keep one, named like `time_ms`."
         )));
     };
-    if is_row_of_units(text, table, time) {
+    let real_header = header_above_units(text, table, time);
+    let is_unnamed =
+        |row: Row| (0..time).any(|at| table.header[at].is_empty() && row.cell(at).contains(char::is_alphabetic));
+    if real_header.is_none() && could_be_units(table, time) && table.rows().flatten().take(1).any(is_unnamed) {
         let line = table.header_line;
         return Err(Refusal(format!("Line {line} is a row of units. Give one header, with a name like `time_ms`.")));
     }
-    let keys = key_columns(&table.header, time);
+    let keys = key_columns(real_header.as_ref().unwrap_or(&table.header), time);
     if keys.len() > limits::KEY_COLUMNS {
         return Err(Refusal(format!(
             "The table is past the limit of {} columns that name a kernel, a size or a type: keep one of each.",
@@ -160,18 +163,18 @@ fn key_columns(header: &StringRecord, time: usize) -> Vec<(usize, String)> {
     keys.filter(|(column, key)| *column != time && Series::default().identify(key, "")).collect()
 }
 
-/// Whether what was taken for the header stands under the real one, which may tell the rows' series apart.
-fn is_row_of_units(text: &str, table: &Table, time: usize) -> bool {
-    let is_unnamed =
-        |row: Row| (0..time).any(|at| table.header[at].is_empty() && row.cell(at).contains(char::is_alphabetic));
+fn could_be_units(table: &Table, time: usize) -> bool {
+    table.header_line > 1 && Unit::named(&table.header[time]).is_some()
+}
+
+/// The real header, if a row of units under it was taken for one. Its keys tell the rows' series apart.
+fn header_above_units(text: &str, table: &Table, time: usize) -> Option<StringRecord> {
     let is_real_header = |above: &Table| {
-        above.header_line + 1 == table.header_line
+        (above.header_line + 1, above.delimiter) == (table.header_line, table.delimiter)
             && above.header.get(time).is_some_and(|name| !name.is_empty())
             && key_columns(&above.header, time).len() > key_columns(&table.header, time).len()
     };
-    table.header_line > 1
-        && Unit::named(&table.header[time]).is_some()
-        && (table.rows().flatten().take(1).any(is_unnamed) || Table::find(text, is_real_header).is_some())
+    could_be_units(table, time).then(|| Table::find(text, is_real_header))?.map(|above| above.header)
 }
 
 /// With no header, the text is a list when most of its lines are times.
@@ -275,7 +278,7 @@ mod tests {
             ("run,ms\n1,0,25\n", "Line 2 has 3 cells"),
             ("us\n1,024\n", "could be 1024 or 1.024"),
             ("old_ms,new_ms\n1,2\n", "(`old_ms`, `new_ms`)"),
-            ("N,time\n-,ms\n8,1\n9,2\n", "Line 2 is a row of units"),
+            ("what,time\n,ms\nadd,1\nscan,2\n", "Line 2 is a row of units"),
             (&format!("{}ms\n{}1\n", "n,".repeat(65), "1,".repeat(65)), "limit of 64 columns"),
             (&format!("gpu,ms\n{},1\n", "a".repeat(1025)), "limit of 1024 bytes in a name"),
             (&"time_ms\n".repeat(100_000), "no format"),
@@ -293,6 +296,17 @@ mod tests {
         let text = "kernel;N;time_us\nsum;4.096;1,5\nGrand Total;4.096;1,5\n";
         let [series] = &crate::formats::series_in(text, None).unwrap()[..] else { panic!("one series") };
         assert_eq!((series.label().as_str(), &series.ns[..]), ("sum N=4096", &[1500.0][..]));
+    }
+
+    #[test]
+    fn a_row_of_units_under_the_header_changes_nothing() {
+        let read = |header: &str| {
+            let series = series_in(&format!("{header}\nadd,8,1\nadd,9,2\nscan,9,3\n"), None).unwrap();
+            series.into_iter().map(|series| (series.label(), series.ns)).collect::<Vec<_>>()
+        };
+        for header in ["kernel,N,time\n-,-,ms", "kernel,N,time\n,,ms"] {
+            assert_eq!(read(header), read("kernel,N,time_ms"));
+        }
     }
 
     #[test]

@@ -80,8 +80,8 @@ impl Spec {
 
 /// Whether a case's label has each of the `NAME=value` pairs in `wanted`.
 pub fn has_sizes(label: &str, wanted: &str) -> bool {
-    let pairs = |text: &str| text.replace(' ', "").split_terminator(',').map(String::from).collect::<Vec<_>>();
-    pairs(wanted).iter().all(|pair| pairs(label).contains(pair))
+    let [label, wanted] = [label, wanted].map(|text| text.replace(' ', ""));
+    wanted.split_terminator(',').all(|pair| label.split_terminator(',').any(|own| own == pair))
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]

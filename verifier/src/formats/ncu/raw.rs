@@ -59,9 +59,11 @@ mod tests {
     }
 
     #[test]
-    fn a_page_with_other_headers_is_no_list_of_times() {
+    fn a_page_with_other_headers_keeps_its_kernels_apart() {
         let text = "ID,Kernel Name,Gpu Time\n,,usecond\n0,a,1.5\n1,b,9.5\n";
-        assert!(launches_in(text).unwrap_err().contains("Line 2 is a row of units"));
+        let series = crate::formats::series_in(text, None).unwrap();
+        let times: Vec<_> = series.into_iter().map(|series| (series.label(), series.ns)).collect();
+        assert_eq!(times, [("a".into(), vec![1500.0]), ("b".into(), vec![9500.0])]);
     }
 
     #[test]
