@@ -8,6 +8,7 @@ use kassay_verifier::bundle::{self, paths};
 use serde_json::json;
 
 use crate::docs::example;
+use crate::signing::make_key;
 use crate::support::{KERNEL, Project, SPEC, edit_json, edited, repository, reseal};
 use crate::{audit, browser, counters, tune};
 
@@ -61,9 +62,7 @@ fn add_stand_in_bundle(project: &Project) {
     });
     reseal(&mut files);
     project.write("stand-in.zip", bundle::pack(&files).unwrap());
-    assert!(
-        project.command("ssh-keygen").args(["-q", "-N", "", "-t", "ed25519", "-f", "key"]).status().unwrap().success()
-    );
+    make_key(&project, "key", &["-t", "ed25519"]);
     project.write("allowed_signers", format!("author@example.org {}", project.read("key.pub")));
     project.write("our policy.toml", "[timing]\nmax_cv = 0.5");
     printed(project, "sign stand-in.zip --key key");

@@ -6,6 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 
 use kassay_verifier::Digest;
 
+use crate::signing::make_key;
 use crate::support::{KERNEL, Project, SPEC, edited, repository};
 
 const KASSAY: &str = env!("CARGO_BIN_EXE_kassay");
@@ -118,9 +119,7 @@ fn a_pull_request_cannot_loosen_its_own_policy() {
 fn a_pull_request_cannot_add_its_own_signer() {
     let project = collected(KERNEL);
     let [maintainer, author] = ["maintainer", "author"].map(|name| {
-        assert!(
-            project.command("ssh-keygen").args(["-qt", "ed25519", "-N", "", "-f", name]).status().unwrap().success()
-        );
+        make_key(&project, name, &["-t", "ed25519"]);
         format!("{name}@example.org {}", project.read(&format!("{name}.pub")))
     });
     assert_eq!(project.run("sign out.zip --key author").code, 0);

@@ -6,6 +6,7 @@ use kassay_verifier::limits;
 use serde_json::{Value, json};
 
 use crate::resume::sweep;
+use crate::signing::make_key;
 use crate::support::{Judged, KERNEL, Project, SPEC, edit_json, edited, relist};
 use crate::{counters, timing};
 
@@ -160,9 +161,7 @@ fn a_merged_bundle_is_signed_withheld_reproduced_and_made_a_policy() {
     reproduced.exits(0).has("run.reproduction", Pass, "");
     project.verify("again.zip --policy policy.toml").exits(0);
 
-    assert!(
-        project.command("ssh-keygen").args(["-q", "-t", "ed25519", "-N", "", "-f", "key"]).status().unwrap().success()
-    );
+    make_key(&project, "key", &["-t", "ed25519"]);
     project.write("signers", format!("author {}", project.read("key.pub")));
     for command in ["sign out.zip --key key", "withhold out.zip -o public.zip", "withhold 2.zip -o 2-public.zip"] {
         assert_eq!(project.run(command).code, 0);
