@@ -13,10 +13,10 @@ pub fn run() -> bool {
         let met = runs.iter().all(|run| run.is_refusal_in_little_memory(limit) && run.seconds <= 2.0);
         !against_target(limit, &format!("{}; natively {}", runs[0], runs[1]), "exit 2 in 2 s and 512 MB", met)
     });
-    let missed = missed.count();
-    for (content, bundle) in CRAFTED {
-        let [wasm, native] = measure(&bundle());
-        println!("  {content}: {wasm}; natively {native}");
-    }
-    missed == 0
+    let slow = CRAFTED.iter().filter(|(content, bundle)| {
+        let runs = measure(&bundle());
+        let met = runs.iter().all(|run| run.code == 1 && run.seconds <= 10.0);
+        !against_target(content, &format!("{}; natively {}", runs[0], runs[1]), "exit 1 in 10 s", met)
+    });
+    missed.count() + slow.count() == 0
 }

@@ -24,7 +24,7 @@ pub const CRAFTED: &[Crafted] = &[
             spec["arms"]["candidate"]["defines"] = (0..600).map(|n| (format!("D{n}"), json!("1"))).collect();
             (launch(spec)["args"], launch(spec)["for"]) = (vec!["i8(t%2)"; 600].into(), json!(["t < 500"]));
         });
-        with_files([spec])
+        packed(with_one_arm(spec))
     }),
     ("the most runs that records may hold", || {
         let arm = json!({"outputs": [], "stray_writes": [], "changed_inputs": [], "order_dependent": false});
@@ -40,6 +40,14 @@ fn packed(files: Files) -> Vec<u8> {
     bundle::pack(&bundle::seal(files)).unwrap()
 }
 
+/// The files of a sound bundle that still have a place under this spec.
+fn with_one_arm((path, spec): (String, String)) -> Files {
+    let mut files = sound();
+    files.retain(|path, _| !path.starts_with("sources/baseline") && !path.starts_with("cases/1/"));
+    files.insert(path, spec.into());
+    files
+}
+
 /// With a copy of each part's file for each of the most parts.
 fn in_the_most_parts(mut files: Files) -> Files {
     let own: Files = files.extract_if(.., |path, _| paths::is_of_a_part(path)).collect();
@@ -51,7 +59,7 @@ fn in_the_most_parts(mut files: Files) -> Files {
 
 /// Each part's audit is true, so that none is dismissed before its cases are looked at.
 fn parts_that_claim_every_case() -> Vec<u8> {
-    let (path, spec) = spec(|spec| {
+    let spec = spec(|spec| {
         spec["definition"] = "in x: f32 ~ normal(1)\nout y: f32 = x + N".into();
         spec["cases"] = cases(2000);
     });
@@ -61,9 +69,7 @@ fn parts_that_claim_every_case() -> Vec<u8> {
     });
     let activity = json!({"launches": [launch], "uploads": {"x": 4}, "downloads": {"y": 4}});
     let record = json!({"activity": {"candidate": activity}, "runs": []}).to_string().into_bytes();
-    let mut files = sound();
-    files.retain(|path, _| !path.starts_with("sources/baseline"));
-    files.insert(path, spec.into());
+    let mut files = with_one_arm(spec);
     files.extend((0..2000).flat_map(|case| [(paths::outputs(case), record.clone()), (paths::openings(case), vec![])]));
     let contents = Bundle::open(&packed(files.clone())).unwrap().contents.unwrap();
     files.insert(paths::AUDIT.into(), to_json(&contents.parts[0].derived_audit).into());

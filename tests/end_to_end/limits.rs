@@ -3,7 +3,7 @@
 use std::fs;
 
 use kassay_verifier::Outcome::NotChecked;
-use kassay_verifier::bundle::{self, paths};
+use kassay_verifier::bundle::{self, Bundle, paths};
 use kassay_verifier::limits;
 
 use crate::crafted::CRAFTED;
@@ -91,7 +91,9 @@ fn the_largest_tree_of_records_is_read() {
 #[test]
 fn crafted_bundles_within_the_limits_get_a_verdict() {
     for (content, bundle) in CRAFTED {
-        for run in measure(&bundle()) {
+        let bundle = bundle();
+        assert_eq!(Bundle::open(&bundle).unwrap().faults, [""; 0], "{content} must reach the checks");
+        for run in measure(&bundle) {
             assert_eq!(run.code, 1, "{content}: {run}: {:.400}", run.message);
         }
     }

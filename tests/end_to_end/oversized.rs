@@ -41,7 +41,7 @@ pub const ZIPS: &[Oversized] = &[
         files.insert(paths::imported(0) + "a-bin/0.bin", 1_f32.to_le_bytes().repeat(1_000_000));
         bundle::pack(&bundle::seal(files)).unwrap()
     }),
-    ("limit of 50,000 rows, traces and launches", || imported(6, &megakernel_rows(10_000))),
+    ("limit of 50,000 megakernel rows", || imported(6, &megakernel_rows(10_000))),
     ("limit of 2048 MiB", || {
         let mut trace = gzipped(1);
         trace.splice(trace.len() - 4.., (500u32 << 20).to_le_bytes());
@@ -55,16 +55,16 @@ pub const RECORDS: &[Oversized] = &[
     ("limit of 100 levels deep", || with_files([(paths::counters(0), "[".repeat(1 << 20))])),
     ("limit of 128 KiB in a nonce", || with_run(|run| run["nonce"] = long(129 << 10).into())),
     ("limit of 1024 bytes in a device's name", || with_run(|run| run["device"]["name"] = long(1025).into())),
-    ("limit of 128 MiB in its arms", || {
+    ("limit of 512 MiB in its arms", || {
         let run = String::from_utf8(sound()[paths::RUN].clone()).unwrap();
-        let parts = paths::parts(128).into_iter().map(|folder| (folder + paths::RUN, run.clone()));
+        let parts = paths::parts(512).into_iter().map(|folder| (folder + paths::RUN, run.clone()));
         with_files(parts.chain([spec(|spec| spec["arms"]["candidate"]["options"] = json!([long(1 << 20)]))]))
     }),
     ("limit of 500,000,000 bytes of text", || {
         let profile = json!({"tokens": long(100 << 10), "layers": null, "sync": "each"});
         with_spec(|spec| (spec["cases"], spec["profile"]) = (cases(10_000), profile))
     }),
-    ("limit of 512 MiB of expected values", || {
+    ("limit of 1024 MiB of expected values", || {
         with_spec(|spec| {
             spec["definition"] = each(100, |n| format!("out y{n}: u8[32768] = N\n")).into();
             spec["fills"] = (0..16).map(|n| (n.to_string(), json!({}))).collect();

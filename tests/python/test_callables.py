@@ -89,6 +89,7 @@ def test_a_callable_that_was_never_entered_is_not_said_to_have_raised():
     assert "'out'. It gets the inputs in declared order, and `out` only if" in said(lambda x, out: None)
     assert "N=33: NumPy has no bf16" in said(scaled, definition=DOUBLE.replace("f32", "bf16"))
     assert "It raised TypeError" in said(lambda x: x + "")
+    assert "keyword-only" not in said(np.invert)
 
 
 def test_sizes_and_flags_may_be_numpys():

@@ -28,8 +28,8 @@ pub const PARTS: usize = 1024;
 pub const FILLS: usize = 16;
 /// Scalar operations to recompute every opened leaf, counted as if none were shared: minutes, for a gemm.
 pub const EVALUATION_WORK: u64 = 2_000_000_000_000;
-/// The expected values of one case, which are held together. Room for 20 outputs opened whole under the most fills.
-pub const EXPECTED_BYTES: u64 = 512 << 20;
+/// The expected values of one case, which are held together. More would not fit the module's memory.
+pub const EXPECTED_BYTES: u64 = 1 << 30;
 /// Times in one series: a second of launches that take a microsecond each.
 pub const SAMPLES: usize = 1_000_000;
 /// Of a gzipped PyTorch trace. With both files of a comparison beside it, it fits the module's memory.
@@ -40,7 +40,7 @@ pub const TRACE_SAMPLES: usize = 16_000_000;
 pub const IMPORTED_FILES: usize = 64;
 /// Of those files together, gunzipped.
 pub const IMPORTED_BYTES: u64 = 2 << 30;
-/// Megakernel rows, audit traces and profiled launches in those files together. Each has several checks.
+/// Megakernel rows and audit traces in those files together. Each has several checks.
 pub const IMPORTED_ITEMS: usize = 50_000;
 /// As many as a bundle has cases. Each is tried against the other run's series of its name.
 pub const SERIES: usize = CASES;
@@ -68,8 +68,8 @@ pub const PROFILED_LAUNCHES: usize = 20_000;
 pub const NAME_BYTES: usize = 1024;
 /// The longest argument that Linux passes to a program. Every run's seed is derived from it.
 pub const NONCE_BYTES: usize = 128 << 10;
-/// The arms as JSON, once for each part: as many launches as a spec may have, each written out.
-pub const ARM_BYTES_IN_ALL: u64 = 128 << 20;
+/// The arms as JSON, once for each part: over 2 KiB for each launch that a spec may have.
+pub const ARM_BYTES_IN_ALL: u64 = 512 << 20;
 /// A hundred sizes. Every case's label has them all.
 pub const SIZE_NAMES_BYTES: usize = 2 << 10;
 /// A long C++ symbol, and as many arguments as a kernel can take.

@@ -79,10 +79,10 @@ class Arm:
             return self.refusal(str(error))
         told = traceback.TracebackException.from_exception(error)
         told.stack[:] = [frame for frame in told.stack if os.path.dirname(frame.filename) != os.path.dirname(__file__)]
-        # With no frame left, the callable was never entered.
+        # With no frame left, the callable was never entered, unless it is native code and has none.
         if not told.stack and isinstance(error, Error):
             return str(error)
-        if not told.stack and isinstance(error, TypeError):
+        if not told.stack and isinstance(error, TypeError) and hasattr(self._function, "__code__"):
             return _for_a_bundle(
                 f"It cannot be called: {error}. It gets the inputs in declared order, and `out` only if that is "
                 "keyword-only, as in `def f(x, *, out)`."

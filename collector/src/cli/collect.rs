@@ -131,7 +131,10 @@ impl Collect {
         ensure!(!self.sbatch.iter().any(is_array), "--slurm gives sbatch its --array: leave yours out");
         let cases: Vec<usize> = sweep::deal(&spec.problems, shards)?.iter().map(BTreeSet::len).collect();
         let progress = progress::bar("on Slurm");
-        forecast::check(spec, self.options(spec, None)?.backend, Shard::WHOLE, &progress)?;
+        if !self.resume {
+            let backend = self.options(spec, None)?.backend.filter(|_| spec.problems.spec().fallback.is_none());
+            forecast::check(spec, backend, Shard::WHOLE, &progress)?;
+        }
         let is_merged =
             |bundle: &Bundle| bundle.contents.as_ref().is_some_and(|it| it.cases.len() == it.spec().cases.len());
         let sweep = Sweep::open(&self.output, self.resume)?;

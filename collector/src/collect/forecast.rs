@@ -20,13 +20,14 @@ const OUTPUT_RECORD: u64 = 520;
 const BLOCK_RECORD: u64 = 432;
 const LANE_IN_A_BLOCK: u64 = 224;
 
-/// Refuses a spec whose bundle cannot fit, unless only one `shard` of it is asked for, which still may.
+/// Refuses a spec whose bundle cannot fit, unless only one `shard` of it is asked for, which still may, or it is
+/// not yet known on which `backend`, if any, the arms will run.
 pub fn check(spec: &LoadedSpec, backend: Option<BackendName>, shard: Shard, progress: &ProgressBar) -> Result<()> {
     let bulk = Bulk::of(&spec.problems, backend != Some(BackendName::Cpu)).map_err(|error| spec.explain(error))?;
     let Some((excess, is_certain)) = bulk.excess() else { return Ok(()) };
     let cases = count(spec.problems.spec().cases.len(), "case");
     let message = format!("a bundle of these {cases} would hold {excess}. Split the spec");
-    if is_certain && shard == Shard::WHOLE {
+    if is_certain && backend.is_some() && shard == Shard::WHOLE {
         return Err(spec.explain(SpecError::new(message).within("cases")));
     }
     progress.suspend(|| eprintln!("note: {message}, or the bundle may be one that cannot be verified."));

@@ -40,8 +40,9 @@ impl<'a> Rig<'a> {
         Ok(Self { device, instance, arms, copies, staged: BTreeMap::new(), is_staged_for_good: false })
     }
 
-    pub fn close(self) -> Result<(), Fault> {
-        self.copies.into_iter().chain(self.staged.into_values()).try_for_each(|address| self.device.free(address))
+    pub fn close(&mut self) -> Result<(), Fault> {
+        let staged = std::mem::take(&mut self.staged).into_values();
+        self.copies.drain(..).chain(staged).try_for_each(|address| self.device.free(address))
     }
 
     pub fn lanes(&self) -> Vec<Lane> {
@@ -161,5 +162,12 @@ impl<'a> Rig<'a> {
             outputs.push(ByteBuf::from(bytes));
         }
         Ok(Observation { outputs, stray_writes: buffers.stray_writes(self.device)?, changed_inputs: Vec::new() })
+    }
+}
+
+impl Drop for Rig<'_> {
+    /// A process with callables goes on after a failure, and would lose this memory for good.
+    fn drop(&mut self) {
+        let _ = self.close();
     }
 }

@@ -103,7 +103,7 @@ extern "C" fn hipGetDevicePropertiesR0600(out: Out<hip_sys::hipDeviceProp_tR0600
     properties.sharedMemPerBlock = BLOCK_SHARED as usize;
     properties.maxThreadsDim = [device::BLOCK_THREADS.cast_signed(); 3];
     properties.multiProcessorCount = device::PROCESSORS.cast_signed();
-    properties.l2CacheSize = 64 << 10;
+    properties.l2CacheSize = 4 << 10;
     on_device(device, || put(out, properties))
 }
 

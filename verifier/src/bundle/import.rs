@@ -139,11 +139,13 @@ fn within_limits_together(files: &[(String, Outside)]) -> Result<(), Refusal> {
     let items = files.iter().map(|(_, file)| match &file.evidence {
         Evidence::Megakernel(rows) => rows.len(),
         Evidence::HipAudit(audit) => audit.traces.len(),
-        other => other.launches().len(),
+        _ => 0,
     });
     if items.sum::<usize>() > limits::IMPORTED_ITEMS {
         let limit = grouped(limits::IMPORTED_ITEMS as u64);
-        return Err(Refusal(format!("The files are past the limit of {limit} rows, traces and launches in all.")));
+        return Err(Refusal(format!(
+            "The files are past the limit of {limit} megakernel rows and audit traces in all."
+        )));
     }
     let series = files.iter().flat_map(|(_, file)| file.evidence.series());
     formats::within_name_limit(series.clone().map(|series| series.label().len()).sum())?;

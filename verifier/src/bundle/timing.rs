@@ -89,7 +89,7 @@ pub struct Timer {
 #[serde(deny_unknown_fields)]
 pub struct Block {
     pub device_ns: BTreeMap<Lane, Vec<u64>>,
-    /// Beside each sample: the host's clock until the whole device was idle.
+    /// Beside each sample: the host's clock until the whole device was idle, less the fill and the flush.
     pub host_ns: BTreeMap<Lane, Vec<u64>>,
     pub telemetry: Telemetry,
 }

@@ -269,7 +269,11 @@ fn pair(contents: &Contents, part: &Part) -> Option<Check> {
     Some(check.pass(match baseline.options == candidate.options {
         true => code.into(),
         false => {
-            format!("{code} The baseline's options: {}; the candidate's: {}.", options(baseline), options(candidate))
+            format!(
+                "{code} The baseline's options: {:.4000}; the candidate's: {:.4000}.",
+                options(baseline),
+                options(candidate)
+            )
         }
     }))
 }

@@ -123,7 +123,11 @@ fn tabled(text: &str, table: &Table) -> Result<Listing, Refusal> {
     let real_header = header_above_units(text, table, time);
     let is_unnamed =
         |row: Row| (0..time).any(|at| table.header[at].is_empty() && row.cell(at).contains(char::is_alphabetic));
-    if real_header.is_none() && could_be_units(table, time) && table.rows().flatten().take(1).any(is_unnamed) {
+    if real_header.is_none()
+        && table.header_line > 1
+        && Unit::named(&table.header[time]).is_some()
+        && table.rows().flatten().take(1).any(is_unnamed)
+    {
         let line = table.header_line;
         return Err(Refusal(format!("Line {line} is a row of units. Give one header, with a name like `time_ms`.")));
     }
@@ -163,18 +167,15 @@ fn key_columns(header: &StringRecord, time: usize) -> Vec<(usize, String)> {
     keys.filter(|(column, key)| *column != time && Series::default().identify(key, "")).collect()
 }
 
-fn could_be_units(table: &Table, time: usize) -> bool {
-    table.header_line > 1 && Unit::named(&table.header[time]).is_some()
-}
-
 /// The real header, if a row of units under it was taken for one. Its keys tell the rows' series apart.
 fn header_above_units(text: &str, table: &Table, time: usize) -> Option<StringRecord> {
     let is_real_header = |above: &Table| {
         (above.header_line + 1, above.delimiter) == (table.header_line, table.delimiter)
-            && above.header.get(time).is_some_and(|name| !name.is_empty())
+            && time_columns(&above.header).iter().any(|&(column, _)| column == time)
             && key_columns(&above.header, time).len() > key_columns(&table.header, time).len()
     };
-    could_be_units(table, time).then(|| Table::find(text, is_real_header))?.map(|above| above.header)
+    let is_a_unit = matches!(&words(&table.header[time])[..], [word] if Unit::named(word).is_some());
+    is_a_unit.then(|| Table::find(text, is_real_header))?.map(|above| above.header)
 }
 
 /// With no header, the text is a list when most of its lines are times.
@@ -304,8 +305,19 @@ mod tests {
             let series = series_in(&format!("{header}\nadd,8,1\nadd,9,2\nscan,9,3\n"), None).unwrap();
             series.into_iter().map(|series| (series.label(), series.ns)).collect::<Vec<_>>()
         };
-        for header in ["kernel,N,time\n-,-,ms", "kernel,N,time\n,,ms"] {
-            assert_eq!(read(header), read("kernel,N,time_ms"));
+        for header in ["kernel,N,time\n-,-,ms", "kernel,N,time\n,,ms", "kernel,N,time\n,,(ms)", "kernel,N,time\n,,[ms]"]
+        {
+            assert_eq!(read(header), read("kernel,N,time_ms"), "{header}");
+        }
+    }
+
+    #[test]
+    fn a_title_of_a_key_and_a_value_is_no_header() {
+        for header in ["gpu,NVIDIA H100\nrun,ns", "kernel,gemm\n,ns", "N,4096\nrun,ns"] {
+            let [series] = &series_in(&format!("{header}\n1,25\n2,26\n"), None).unwrap()[..] else {
+                panic!("{header}")
+            };
+            assert_eq!(series.ns, [25.0, 26.0]);
         }
     }
 

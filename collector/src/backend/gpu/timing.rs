@@ -137,7 +137,8 @@ impl<V: Vendor> TimedBackend for Gpu<V> {
 
     fn flush_cache(&mut self) -> Result<(), Fault> {
         let &Timing { flush_buffer, flush_bytes, .. } = self.timing();
-        self.zero(flush_buffer, flush_bytes)?;
+        // Not the driver's memset, which may take a copy engine and make the timed kernel wait for the change back.
+        self.fill_with(flush_buffer, flush_bytes, &[0])?;
         let Some(window) = self.timing_mut().window.take() else { return Ok(()) };
         self.release_on_failure(self.driver().set_window(window).or_fault("restoring the stream's L2 window"))
     }

@@ -131,7 +131,7 @@ extern "C" fn cuDeviceTotalMem_v2(bytes: Out<usize>, device: c_int) -> u32 {
 extern "C" fn cuDeviceGetAttribute(value: Out<u32>, attribute: u32, device: c_int) -> u32 {
     on_device(device, || match attribute {
         16 => put(value, device::PROCESSORS),   // MULTIPROCESSOR_COUNT
-        38 => put(value, 64 << 10),             // L2_CACHE_SIZE
+        38 => put(value, 4 << 10),              // L2_CACHE_SIZE
         75 => put(value, 9),                    // COMPUTE_CAPABILITY_MAJOR
         76 => put(value, 0),                    // COMPUTE_CAPABILITY_MINOR
         97 => put(value, device::BLOCK_SHARED), // MAX_SHARED_MEMORY_PER_BLOCK_OPTIN
