@@ -62,7 +62,7 @@ fn add_stand_in_bundle(project: &Project) {
     });
     reseal(&mut files);
     project.write("stand-in.zip", bundle::pack(&files).unwrap());
-    make_key(&project, "key", &["-t", "ed25519"]);
+    make_key(project, "key", &["-t", "ed25519"]);
     project.write("allowed_signers", format!("author@example.org {}", project.read("key.pub")));
     project.write("our policy.toml", "[timing]\nmax_cv = 0.5");
     printed(project, "sign stand-in.zip --key key");
