@@ -110,9 +110,8 @@ impl Source {
         self.kernels.iter().map(|name| (name.clone(), name.clone())).collect()
     }
 
-    /// Whether one of the user's options starts with one of `names`.
     fn has_option(&self, names: &[&str]) -> bool {
-        names.iter().any(|name| self.options.iter().any(|own| own.starts_with(name)))
+        names.iter().any(|name| self.options.iter().any(|own| sets(own, name)))
     }
 
     fn preprocessor_options(&self) -> impl Iterator<Item = String> {
@@ -138,6 +137,12 @@ pub fn is_gpu_code(main: &str) -> bool {
 
 fn has_extension(file: &str, extensions: &[&str]) -> bool {
     Path::new(file).extension().is_some_and(|own| extensions.iter().any(|extension| own == *extension))
+}
+
+/// A value may follow `name` directly, as in `-Ofast`, but `-stdlib=libc++` does not set `-std`.
+fn sets(option: &str, name: &str) -> bool {
+    let continues_word = |rest: &str| name.ends_with(char::is_lowercase) && rest.starts_with(char::is_lowercase);
+    option.strip_prefix(name).is_some_and(|rest| !continues_word(rest))
 }
 
 fn holds_absolute_path(option: &str) -> bool {
@@ -228,4 +233,17 @@ pub trait Backend {
 
     /// A real device picks its own order.
     fn set_schedule(&mut self, _schedule: Schedule) {}
+}
+
+#[cfg(test)]
+mod tests {
+    use super::sets;
+
+    #[test]
+    fn a_longer_name_is_another_option() {
+        for (option, name) in [("-std=c++20", "-std"), ("-std", "-std"), ("-std=gnu++20", "-std="), ("-Ofast", "-O")] {
+            assert!(sets(option, name), "{option}");
+        }
+        assert!(!sets("-stdlib=libc++", "-std") && !sets("--stdlib=libc++", "--std"));
+    }
 }

@@ -72,8 +72,11 @@ fn values<'a>(options: &'a [String], short: &str, long: &str) -> Vec<&'a str> {
     while let Some(option) = options.next() {
         match option.strip_prefix(long).or_else(|| option.strip_prefix(short)) {
             Some("") => found.extend(options.next().map(String::as_str)),
-            Some(value) => found.push(value.trim_start_matches(['=', ' '])),
-            None => {}
+            // Only an option of one letter has its value joined to it: `-stdlib=libc++` is not `-std`.
+            Some(value) if value.starts_with(['=', ' ']) || (short.len() == 2 && option.starts_with(short)) => {
+                found.push(value.trim_start_matches(['=', ' ']));
+            }
+            _ => {}
         }
     }
     found
@@ -97,5 +100,6 @@ mod tests {
     fn the_last_standard_wins_unless_it_is_too_old() {
         assert_eq!(language(&with_options(&["-std=c++17", "--std", "c++20"]))[0], "-std=c++20");
         assert_eq!(language(&with_options(&["--std=c++11"]))[0], "-std=c++17");
+        assert_eq!(language(&with_options(&["-std=c++20", "-stdlib=libc++"]))[0], "-std=c++20");
     }
 }
