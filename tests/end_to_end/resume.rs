@@ -5,6 +5,7 @@ use std::process::{Child, Stdio};
 use std::time::{Duration, Instant};
 
 use kassay_verifier::Outcome::Pass;
+use kassay_verifier::bundle::paths;
 
 use crate::support::Project;
 use crate::timing;
@@ -113,6 +114,33 @@ fn kept_work_is_never_passed_over_or_taken_up_on_other_terms() {
     fs::remove_file(project.path(&format!("{WORK}/case-1.zip"))).unwrap();
     resume(&project, "");
     assert_eq!(start_counts(&project), [1, 2, 2, 1]);
+}
+
+#[test]
+fn source_that_was_withheld_stays_so_until_a_job_starts_afresh() {
+    let project = sweep(&[]);
+    let has_source = || project.unpack("out.zip").keys().any(|path| paths::is_withholdable(path));
+    kill_at(&project, 300, "--withhold-source");
+    for _ in ["from the kept cases", "from the finished bundle"] {
+        resume(&project, "");
+        assert!(!has_source());
+    }
+    assert_eq!(start_counts(&project), [1, 1, 2, 1]);
+
+    fs::remove_file(project.path("out.zip")).unwrap();
+    kill_at(&project, 100, "--withhold-source");
+    kill_at(&project, 200, "");
+    resume(&project, "");
+    assert!(has_source());
+}
+
+#[test]
+fn a_finished_bundle_on_other_terms_is_named_before_it_is_replaced() {
+    let project = sweep(&[]);
+    project.collect("--nonce first");
+    let said = project.run("collect spec.toml -o out.zip --resume").stderr;
+    assert!(said.contains(r#"out.zip has another nonce ("first", not ""), so every case runs again"#), "{said}");
+    assert_eq!(start_counts(&project), [2; 4]);
 }
 
 #[test]

@@ -8,8 +8,8 @@ use std::process::ExitCode;
 use anyhow::{Result, ensure};
 use clap::Args;
 use kassay_verifier::bundle::{Bundle, Shard, Status, Terms};
-use kassay_verifier::limits;
 use kassay_verifier::wording::count;
+use kassay_verifier::{limits, printable};
 
 use super::progress;
 use super::running::Running;
@@ -18,7 +18,7 @@ use crate::bundle_file::BundleFile;
 use crate::collect::{Assignment, Options, collect_some, forecast, subject};
 use crate::spec::{self, LoadedSpec};
 use crate::sweep::slurm::Sweep;
-use crate::sweep::{self, Kept};
+use crate::sweep::{self, Folder, Kept};
 use crate::{bundle_file, files};
 
 #[derive(Args)]
@@ -47,10 +47,14 @@ pub struct Collect {
 }
 
 impl Collect {
-    pub fn run(self) -> Result<ExitCode> {
+    pub fn run(mut self) -> Result<ExitCode> {
         self.judging.check_policy()?;
         let spec = spec::load(&self.spec)?;
         bundle_file::check_output(&self.output)?;
+        if self.resume && !self.running.withhold_source && self.was_withholding() {
+            eprintln!("note: the source stays withheld, as in the job that is resumed.");
+            self.running.withhold_source = true;
+        }
         match self.slurm {
             Some(shards) => self.on_slurm(&spec, shards)?,
             None => self.here(&spec, self.shard.unwrap_or(Shard::WHOLE))?,
@@ -59,9 +63,15 @@ impl Collect {
         self.judging.conclude(&self.judging.verify(&self.output)?)
     }
 
+    fn was_withholding(&self) -> bool {
+        Folder::was_withholding(&self.output)
+            || BundleFile::open(&self.output).is_ok_and(|earlier| !earlier.bundle.withheld.is_empty())
+    }
+
     fn here(&self, spec: &LoadedSpec, shard: Shard) -> Result<()> {
         let cases = sweep::deal(&spec.problems, shard.count)?.swap_remove(shard.index as usize - 1);
         let kept = Kept::open(&self.output, self.resume)?;
+        kept.folder.record_withholding(self.running.withhold_source)?;
         let collected = self.take_up_output(spec, shard, &kept).and_then(|finished| match finished {
             Some(bundle) => Ok(bundle),
             None => {
@@ -77,8 +87,10 @@ impl Collect {
 
     /// A job that wrote its bundle left no working files, so resuming starts from that. Gives it if it lacks nothing.
     fn take_up_output(&self, spec: &LoadedSpec, shard: Shard, kept: &Kept) -> Result<Option<Vec<u8>>> {
-        let Some(earlier) = self.earlier_output(spec, shard.count).filter(|_| kept.is_empty()) else { return Ok(None) };
+        let earlier = kept.is_empty().then(|| self.earlier_output(spec, shard.count)).flatten();
+        let Some(earlier) = earlier else { return Ok(None) };
         if !earlier.contents.iter().flat_map(|contents| contents.runs()).all(|run| run.shard() == shard) {
+            self.say_it_is_replaced("shard");
             return Ok(None);
         }
         if self.is_finished(&earlier) {
@@ -92,13 +104,17 @@ impl Collect {
         let bundle = self.resume.then(|| BundleFile::open(&self.output).ok())??.bundle;
         let terms = bundle.contents.as_ref().filter(|it| it.original.is_none() && it.tuning.is_none())?.terms();
         let asked = self.options(spec, Some(&terms)).ok()?.terms(spec, shards);
-        terms.difference(&asked).is_none().then_some(bundle)
+        terms.difference(&asked).inspect(|difference| self.say_it_is_replaced(difference)).is_none().then_some(bundle)
+    }
+
+    fn say_it_is_replaced(&self, difference: &str) {
+        let (output, difference) = (self.output.display(), printable(difference));
+        eprintln!("note: {output} has another {difference}, so every case runs again. It is replaced at the end.");
     }
 
     fn is_finished(&self, earlier: &Bundle) -> bool {
         let has_passed = earlier.contents.as_ref().is_some_and(|contents| contents.status() == Status::Passed);
-        let is_finished =
-            has_passed && !self.running.profile && (earlier.withheld.is_empty() || self.running.withhold_source);
+        let is_finished = has_passed && !self.running.profile;
         if is_finished {
             eprintln!("note: {} is finished, so nothing was run.", self.output.display());
         }
@@ -142,8 +158,9 @@ impl Collect {
             && self.earlier_output(spec, shards).is_some_and(|it| is_merged(&it) && self.is_finished(&it))
         {
             sweep.abandon();
-            return Ok(());
+            return self.running.write(files::read(&self.output)?, &self.output);
         }
+        sweep.folder.record_withholding(self.running.withhold_source)?;
         let options = self.options(spec, sweep.terms())?;
         let mut arguments = vec![
             format!("--seed={}", options.seed),
@@ -154,7 +171,9 @@ impl Collect {
         arguments.extend(self.running.withhold_source.then(|| "--withhold-source".into()));
         arguments.extend(self.running.profile.then(|| "--profile".into()));
         let arguments = arguments.into_iter().map(OsString::from).chain([std::path::absolute(&self.spec)?.into()]);
-        sweep.run(&cases, options.terms(spec, shards), arguments.collect(), &self.sbatch, &progress)
+        // Tasks that ended before --withhold-source was given have their source.
+        let shown = |merged| self.running.shown(merged);
+        sweep.run(&cases, options.terms(spec, shards), arguments.collect(), &self.sbatch, shown, &progress)
     }
 }
 

@@ -8,6 +8,8 @@ use anyhow::{Context, Result, bail};
 use crate::files;
 
 const LOCK: &str = "lock";
+/// Present while a job that withholds its source is unfinished.
+const WITHHOLDING: &str = "withhold-source";
 
 pub struct Folder {
     pub path: PathBuf,
@@ -29,6 +31,22 @@ impl Folder {
             bail!("another kassay is collecting {}: wait for it, or give -o another name", output.display());
         }
         Ok(Self { path, output: output.into(), lock })
+    }
+
+    pub fn was_withholding(output: &Path) -> bool {
+        Self::path_for(output).join(WITHHOLDING).exists()
+    }
+
+    /// Tells a job that resumes this one, so that a forgotten flag cannot publish the source.
+    pub fn record_withholding(&self, withholds: bool) -> Result<()> {
+        let mark = self.path.join(WITHHOLDING);
+        match withholds {
+            true => files::write(&mark, b""),
+            false if mark.exists() => {
+                fs::remove_file(&mark).with_context(|| format!("cannot remove {}", mark.display()))
+            }
+            false => Ok(()),
+        }
     }
 
     /// Writes the output by way of this folder, so that a kill leaves no scrap of it elsewhere.

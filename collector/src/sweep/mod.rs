@@ -11,6 +11,7 @@ use kassay_verifier::Digest;
 use kassay_verifier::bundle::Subject;
 
 pub use deal::deal;
+pub use folder::Folder;
 pub use kept::Kept;
 pub use merge::merge;
 

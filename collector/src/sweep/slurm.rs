@@ -37,7 +37,7 @@ struct Record {
 }
 
 pub struct Sweep {
-    folder: Folder,
+    pub folder: Folder,
     output: PathBuf,
     record: Option<Record>,
 }
@@ -71,13 +71,14 @@ impl Sweep {
     }
 
     /// Writes the merged bundle. `cases` says how many each shard has. `arguments` are for each task's
-    /// `kassay collect`, and `options` for `sbatch`.
+    /// `kassay collect`, and `options` for `sbatch`. `shown` makes the bundle fit to be written.
     pub fn run(
         mut self,
         cases: &[usize],
         terms: Terms,
         arguments: Vec<OsString>,
         options: &[OsString],
+        shown: impl FnOnce(Vec<u8>) -> Result<Vec<u8>>,
         progress: &ProgressBar,
     ) -> Result<()> {
         if let Some(difference) = self.terms().and_then(|earlier| earlier.difference(&terms)) {
@@ -96,7 +97,7 @@ impl Sweep {
         submitted?;
         self.wait(&record, cases, progress)?;
         progress.finish_and_clear();
-        self.conclude(&record.terms)
+        self.conclude(&record.terms, shown)
     }
 
     fn submit(
@@ -170,7 +171,7 @@ impl Sweep {
         Ok(())
     }
 
-    fn conclude(self, terms: &Terms) -> Result<()> {
+    fn conclude(self, terms: &Terms, shown: impl FnOnce(Vec<u8>) -> Result<Vec<u8>>) -> Result<()> {
         let statuses: Vec<_> = Shard::all(terms.shards).map(|shard| (shard, self.status(shard, terms))).collect();
         let unfinished = statuses.iter().filter(|(_, status)| status.is_none()).map(|&(shard, _)| shard);
         let unfinished: String = unfinished.map(|shard| format!("\n  {shard}: {}", self.last_words(shard))).collect();
@@ -182,7 +183,7 @@ impl Sweep {
         );
         let bundles: Vec<_> = Shard::all(terms.shards).map(|shard| self.bundle(shard)).collect();
         let merged = merge(&bundles).with_context(|| format!("the shards stay in {}", self.folder.path.display()))?;
-        self.folder.deliver(&merged)?;
+        self.folder.deliver(&shown(merged)?)?;
         self.move_profiles()?;
         let passed = statuses.iter().filter(|(_, status)| *status == Some(Status::Passed)).count();
         if (1..statuses.len()).contains(&passed) {
