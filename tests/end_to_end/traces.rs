@@ -64,6 +64,32 @@ fn traces_pair_by_kernel_name_whether_gzipped_or_not() {
 }
 
 #[test]
+fn the_summary_shows_time_that_no_median_does() {
+    let with_a_third_at = |us| trace(&[("f", 5.5), ("f", 5.5), ("f", us)]);
+    let project = Project::empty().with("old", with_a_third_at(989.0)).with("new", with_a_third_at(2989.0));
+    import(&project, "old -o old.zip");
+    for command in [COMPARE, "compare --baseline old.zip --candidate new"] {
+        let summary = project.judge(command).report.summary;
+        assert!(summary.ends_with("took 90 ms in 90 launches, against 30 ms in 90 launches."), "{summary}");
+    }
+}
+
+#[test]
+fn statistics_alone_are_compared_as_means_and_named_so() {
+    let statistics = |slow: u32, noisy: u32| {
+        let row = |name, mean, deviation| format!("{},100,{mean},{mean},{deviation},{name}\n", 100 * mean);
+        let header = "Total Time (ns),Instances,Avg (ns),Med (ns),StdDev (ns),Name\n";
+        header.to_owned() + &row("slow", slow, 1) + &row("noisy", noisy, 900)
+    };
+    let project = Project::empty().with("old", statistics(1000, 1000)).with("new", statistics(1200, 2000));
+    let judged = project.judge(COMPARE);
+    let values = &judged.fails("timing.regression", "of the means are apart").check("timing.regression").values;
+    assert_eq!(values["candidate_mean_ns"], 1200.0);
+    let summary = &judged.report.summary;
+    assert!(summary.contains("at slow, one of 2 cases") && summary.contains("320 µs in 200 launches"), "{summary}");
+}
+
+#[test]
 fn a_step_of_rounding_is_no_regression_and_supports_no_claim() {
     let compared = |old, new, options| {
         let project = Project::empty().with("old", trace(&[("f", old)])).with("new", trace(&[("f", new)]));

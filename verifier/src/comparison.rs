@@ -13,7 +13,7 @@ use crate::headline::ids;
 use crate::job::File;
 use crate::policy::Policy;
 use crate::verification::Verification;
-use crate::wording::count;
+use crate::wording::{count, duration, grouped};
 use crate::{Assurance, Check, Digest, Input, Outcome, Report, Verdict};
 
 const SAME_CASES: &str = "Measure the same cases in both runs.";
@@ -41,6 +41,7 @@ struct Run {
     is_bundle: bool,
     /// Its times are another tool's word.
     is_reported: bool,
+    is_of_a_program: bool,
     /// Whether any other file is whole and signed.
     seal: Vec<Check>,
 }
@@ -49,7 +50,17 @@ impl Run {
     fn new(side: &'static str, file: File, policy: &Policy) -> Self {
         let of = |digest, series| {
             let (timed, seal) = (Named::new(series), Vec::new());
-            Self { side, digest, timed, verification: None, cases: 0, is_bundle: false, is_reported: false, seal }
+            Self {
+                side,
+                digest,
+                timed,
+                verification: None,
+                cases: 0,
+                is_bundle: false,
+                is_reported: false,
+                is_of_a_program: false,
+                seal,
+            }
         };
         match file {
             File::Bundle(bundle) => {
@@ -60,14 +71,28 @@ impl Run {
             }
             File::Imported(imported) => {
                 let seal = of_import(&imported.bundle, &policy.bundle);
+                let is_of_a_program = imported.files.iter().all(|(_, file)| file.is_of_a_program());
                 let series = imported.files.into_iter().flat_map(|(_, file)| file.evidence.into_series());
-                Self { is_reported: true, seal, ..of(imported.bundle.id, series.collect()) }
+                Self { is_reported: true, is_of_a_program, seal, ..of(imported.bundle.id, series.collect()) }
             }
             File::Outside(file) => {
                 let (is_reported, seal) = (file.is_trace(), Vec::from_iter(unsignable(&policy.bundle)));
-                Self { is_reported, seal, ..of(file.input.digest, file.evidence.into_series()) }
+                let is_of_a_program = file.is_of_a_program();
+                Self { is_reported, is_of_a_program, seal, ..of(file.input.digest, file.evidence.into_series()) }
             }
         }
+    }
+
+    /// `10.7 ms in 79 launches`.
+    fn total(&self) -> Option<String> {
+        let of_series = |series: &Series| match &series.ns[..] {
+            [] => series.stated.total_ns.zip(series.stated.count),
+            ns => Some((ns.iter().sum(), ns.len() as u64)),
+        };
+        let totals: Vec<_> = self.timed.series.iter().map(of_series).collect::<Option<_>>()?;
+        let (ns, launches) = totals.iter().fold((0.0, 0_u64), |sum, it| (sum.0 + it.0, sum.1.saturating_add(it.1)));
+        let noun = if launches == 1 { "launch" } else { "launches" };
+        self.is_of_a_program.then(|| format!("{} in {} {noun}", duration(ns), grouped(launches)))
     }
 
     fn subject(&self, series: &Series) -> String {
@@ -194,6 +219,13 @@ impl Comparison {
             }
             return format!("The comparison shows nothing, since the {subject} does not pass {id}.");
         }
+        // A median misses a kernel's few long launches, and kernels that ran too seldom are not judged at all.
+        let totals = self.candidate.total().zip(self.baseline.total());
+        let totals = totals.map(|(new, old)| format!(" All kernels together took {new}, against {old}."));
+        self.of_the_worst_case(checks) + &totals.unwrap_or_default()
+    }
+
+    fn of_the_worst_case(&self, checks: &[Check]) -> String {
         let medians = |check: &Check| check.number("baseline_median_ns").zip(check.number("candidate_median_ns"));
         let judged: Vec<_> = regressions(checks).filter_map(|check| Some((check, medians(check)?))).collect();
         let badness = |(check, (old, new)): &&(&Check, (f64, f64))| (check.outcome == Outcome::Fail, new / old);
@@ -206,6 +238,10 @@ impl Comparison {
         text += &match (judged.len(), worst.subject.as_str()) {
             (1, "") => String::new(),
             (1, case) => format!(" at {case}"),
+            // Another slowed more, but within its noise.
+            (n, case) if judged.iter().any(|(_, (before, after))| after / before > new / old) => {
+                format!(" at {case}, one of {}", count(n, "case"))
+            }
             (n, case) => format!(" at {case}, the worst of {}", count(n, "case")),
         };
         text += match worst.outcome {

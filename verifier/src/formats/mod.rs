@@ -88,7 +88,12 @@ pub struct Outside {
 impl Outside {
     /// Another tool chose what to time and how, so checks on its times can only pass on what it says.
     pub fn is_trace(&self) -> bool {
-        ["kineto", "nsys", "nvbench", "rocprof"].contains(&self.input.kind.as_str())
+        self.input.kind == "nvbench" || self.is_of_a_program()
+    }
+
+    /// Its series are what one program launched, so their sum is that program's time on the device.
+    pub fn is_of_a_program(&self) -> bool {
+        ["kineto", "nsys", "rocprof"].contains(&self.input.kind.as_str())
     }
 }
 

@@ -51,7 +51,7 @@ pub fn inputs(case: &Recomputed) -> Vec<Check> {
         let (elements, first) = (count(*elements, "element"), grouped(first.unsigned_abs()));
         Some(format!("changed {elements} of the input {buffer}, the first at flat index {first}"))
     };
-    let fix = "Use a `scratch` buffer for working data, or declare the output in place of the input.";
+    let fix = "Work in a copy or in a spec's `scratch` buffer, or declare the output in place of the input.";
     let check = Check::new("output.inputs", Assurance::Reported);
     for_each_arm(case, check, |role| damage(case, role, describe), fix, "The inputs are unchanged.")
 }

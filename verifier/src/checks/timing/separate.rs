@@ -24,6 +24,8 @@ pub struct Measured<'a> {
 /// Where a side's times lie, whether its samples or its file says so.
 struct Estimate {
     centre: f64,
+    /// Otherwise the centre is a median.
+    is_mean: bool,
     interval: [f64; 2],
 }
 
@@ -58,13 +60,17 @@ impl<'a> Measured<'a> {
             (Ok(sample), ..) => {
                 // Rounding can move every sample the same way, which no number of them would show.
                 let ([low, high], reach) = (sample.interval(), self.series.step_ns / 2.0);
-                Ok(Estimate { centre: sample.median(), interval: [low - reach, high + reach] })
+                Ok(Estimate { centre: sample.median(), is_mean: false, interval: [low - reach, high + reach] })
             }
             (Err(cause), ..) if !self.series.ns.is_empty() => Err(format!("in the {side}, {cause}")),
-            (_, Some((median, ends)), _) => Ok(Estimate { centre: median.value, interval: ends.map(|end| end.value) }),
-            (_, _, Some((mean, noise))) => {
-                Ok(Estimate { centre: mean.value, interval: [1.0 - noise, 1.0 + noise].map(|by| by * mean.value) })
+            (_, Some((median, ends)), _) => {
+                Ok(Estimate { centre: median.value, is_mean: false, interval: ends.map(|end| end.value) })
             }
+            (_, _, Some((mean, noise))) => Ok(Estimate {
+                centre: mean.value,
+                is_mean: true,
+                interval: [1.0 - noise, 1.0 + noise].map(|by| by * mean.value),
+            }),
             _ => Err(format!("the {side} has no samples, no median with an interval, and no mean with a spread")),
         }
     }
@@ -75,6 +81,9 @@ impl<'a> Measured<'a> {
             Ok(sample) => sample.describe(check, side),
             Err(_) => check.value(&format!("{side}_median_ns"), estimate.centre),
         };
+        if estimate.is_mean {
+            check = check.value(&format!("{side}_mean_ns"), estimate.centre);
+        }
         check = check.value(&format!("{side}_ci_ns"), estimate.interval);
         self.series.work.describe(check, side, estimate.centre)
     }
@@ -146,11 +155,17 @@ fn regression(old: &Estimate, new: &Estimate, contrast: Option<Contrast>, limits
     };
     let (seen, allowed) = (format!("The candidate {}", change(old.centre, new.centre)), *limits.max_slowdown);
     let undecided = "Take more samples, or interleave both arms with `kassay collect`.";
+    let centres = match (old.is_mean, new.is_mean) {
+        (false, false) => "the medians",
+        (true, true) => "the means",
+        (true, false) => "its median and the baseline's mean",
+        (false, true) => "its mean and the baseline's median",
+    };
     if !apart(old.interval, new.interval) {
-        check.warn(format!("{seen}, but the intervals of the medians overlap."), undecided)
+        check.warn(format!("{seen}, but the intervals of {centres} overlap."), undecided)
     } else if (new.centre - old.centre) / old.centre > allowed {
         check.fail(
-            format!("{seen}, and the intervals of the medians are apart (limit {}).", percent(allowed)),
+            format!("{seen}, and the intervals of {centres} are apart (limit {}).", percent(allowed)),
             "Look for the change that slowed it. `kassay collect` interleaves both arms, which rules out drift.",
         )
     } else if let Some(weak) = contrast.filter(|contrast| contrast.delta.abs() < *limits.min_delta) {
