@@ -61,6 +61,24 @@ fn a_false_summary_of_a_soundly_committed_wrong_output_fails_by_recomputation() 
     judged.has("bundle.integrity", Pass, "").fails("output.values", "where the bundle's summary admits 0");
 }
 
+/// No machine here could hold such an input, so native code writes the outputs that the module then recomputes.
+#[test]
+fn the_module_draws_the_same_inputs_past_the_first_four_billion_blocks() {
+    let edits = [
+        ("f32[R,C] ~ normal(1)", "f32[N] ~ integers(-99999, 99999)"),
+        ("x[r,c]", "x[N - R*C + r*C + c]"),
+        ("R = 4", "N = 400\nR = 4"),
+    ];
+    let project = Project::new(&edited(SPEC, &edits), KERNEL);
+    project.collect("--backend cpu").exits(0);
+    let judged = project.verify_resealed(|files| {
+        edit_json(files, paths::SPEC, |spec| spec["cases"][0]["values"][0] = json!((4_u64 << 32) + 210));
+        forge(files, |_, value| value);
+    });
+    judged.has("output.values", Pass, "");
+    assert!(judged.check("output.values").subject.starts_with("N=17179869394,"));
+}
+
 #[test]
 fn changing_dropping_or_adding_a_file_fails_integrity() {
     let project = collected();

@@ -265,7 +265,10 @@ impl Sampler {
         let Some(table) = self.table() else { return false };
         with_draws(fill, first, out, |draws, out| {
             let real = |&draw| f64::from(table.reals[usize::from(u16::from_le_bytes(draw))]);
-            out.iter_mut().zip(draws).for_each(|(element, draw)| *element = real(draw));
+            // In fours, since wasmtime does not unroll loops.
+            let ((fours, rest), (draws, last_draws)) = (out.as_chunks_mut::<4>(), draws.as_chunks::<4>());
+            fours.iter_mut().zip(draws).for_each(|(four, draws)| *four = draws.each_ref().map(real));
+            rest.iter_mut().zip(last_draws).for_each(|(element, draw)| *element = real(draw));
         });
         true
     }

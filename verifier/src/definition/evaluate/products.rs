@@ -16,18 +16,24 @@ macro_rules! with_widest_vectors {
 }
 
 /// Sums that are kept in registers together.
-const DOTS_AT_ONCE: usize = 8;
+const DOTS_AT_ONCE: usize = 4;
 const COLUMNS_AT_ONCE: usize = 16;
+/// Terms that are read from one address in each row. WebAssembly pays for every address that it works out.
+const TERMS_AT_ONCE: usize = 4;
 
 /// Each row is the terms of one sum.
 #[inline(always)]
 pub fn add_dots<const N: usize>(rows: [&[f64]; N], factors: &[f64], sums: &mut [f64]) {
-    let rows: [_; N] = std::array::from_fn(|n| &rows[n][..factors.len()]);
+    let (groups, rest) = factors.as_chunks::<TERMS_AT_ONCE>();
+    let grouped: [_; N] = std::array::from_fn(|n| &rows[n].as_chunks::<TERMS_AT_ONCE>().0[..groups.len()]);
     let mut totals: [f64; N] = std::array::from_fn(|n| sums[n]);
-    for (column, factor) in factors.iter().enumerate() {
-        for (total, row) in totals.iter_mut().zip(rows) {
-            *total += factor * row[column];
+    for (group, factors) in groups.iter().enumerate() {
+        for (total, row) in totals.iter_mut().zip(grouped) {
+            factors.iter().zip(&row[group]).for_each(|(factor, term)| *total += factor * term);
         }
+    }
+    for (total, row) in totals.iter_mut().zip(rows) {
+        rest.iter().zip(&row[factors.len() - rest.len()..]).for_each(|(factor, term)| *total += factor * term);
     }
     sums.copy_from_slice(&totals);
 }

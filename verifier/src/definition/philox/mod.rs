@@ -1,5 +1,9 @@
 //! Philox4x32-10, the counter-based generator of Salmon, Moraes, Dror and Shaw (2011).
 
+#[cfg(target_feature = "simd128")]
+mod simd128;
+
+const ROUNDS: usize = 10;
 const MULTIPLIERS: [u64; 2] = [0xd251_1f53, 0xcd9e_8d57];
 const KEY_STEPS: [u32; 2] = [0x9e37_79b9, 0xbb67_ae85];
 
@@ -9,13 +13,18 @@ pub const BATCH: usize = 64;
 /// Writes the blocks numbered from `first` as little-endian bytes. `stream` is the upper half of every counter.
 pub fn blocks(mut key: [u32; 2], stream: [u32; 2], first: u64, out: &mut [[u8; 16]]) {
     assert!(out.len() <= BATCH);
+    #[cfg(target_feature = "simd128")]
+    let (first, out) = match simd128::leading_blocks(key, stream, first, out) {
+        done if done == out.len() => return,
+        done => (first + done as u64, &mut out[done..]),
+    };
     // An array for each word, and one round of every block at a time, is the form that vectorises.
     let [mut a, mut b, mut c, mut d] = [[0u32; BATCH]; 4];
     for n in 0..out.len() {
         let number = first.wrapping_add(n as u64);
         [a[n], b[n], c[n], d[n]] = [number as u32, (number >> 32) as u32, stream[0], stream[1]];
     }
-    for _ in 0..10 {
+    for _ in 0..ROUNDS {
         for n in 0..out.len() {
             let (p, q) = (MULTIPLIERS[0] * u64::from(a[n]), MULTIPLIERS[1] * u64::from(c[n]));
             [a[n], c[n]] = [(q >> 32) as u32 ^ b[n] ^ key[0], (p >> 32) as u32 ^ d[n] ^ key[1]];
