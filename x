@@ -71,6 +71,7 @@ task_test() {
         task_build
         test_wheel
         tests/installs
+        tests/gpu/pack
     fi
 }
 

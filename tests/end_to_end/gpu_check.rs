@@ -33,6 +33,17 @@ fn it_fails_with_no_gpu() {
     assert!(!success && summary.contains("0 passed, 2 failed"), "{summary}");
 }
 
+#[test]
+fn its_python_check_runs_with_the_wheel_unpacked() {
+    let project = Project::empty();
+    // Python imports this module as it starts, so the check ends before it needs Triton.
+    let module = "import os\nprint('pass  timing.streams. Its Triton kernels are in', flush=True)\nos._exit(0)";
+    project.write("wheel/sitecustomize.py", module);
+    assert_eq!(project.shell("python3 -m zipfile --create kassay-0.whl wheel/sitecustomize.py").code, 0);
+    let (success, summary) = run(project, "long-triton");
+    assert!(success && summary.contains("1 passed, 0 failed"), "{summary}");
+}
+
 /// nvcc builds these arms on the GPU machine. Here NVRTC takes the kernel at the head of each file, and the C++ compiler
 /// the rest, with each launch as a plain call.
 #[test]
