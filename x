@@ -55,6 +55,7 @@ build_wheel() {
 }
 
 task_demo() {
+    need_toolkit
     build_command
     (cd "$caller" && "$root/dist/kassay" demo "$@")
 }

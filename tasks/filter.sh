@@ -1,7 +1,7 @@
 # Works out which packages and tools the tests of one name need, before anything is built.
 
 need_all_test_tools() {
-    need_nvrtc
+    need_toolkit
     need_hiprtc
     need_browser
     need_ssh
@@ -39,10 +39,10 @@ need_tools_of_tests() {
             # Every report is compared with the page's, and the tests share their helpers.
             need_browser
             ! grep -qE 'make_key|signing' "$file" || need_ssh
-            ! grep -qiE 'stand_in|cuda|ncu' "$file" || need_nvrtc
+            ! grep -qiE 'stand_in|cuda|ncu' "$file" || need_toolkit
             ! grep -qiE '\bhip|_hip' "$file" || need_hiprtc
             ;;
-        collector/device/*) need_nvrtc && need_hiprtc ;;
+        collector/device/*) need_toolkit && need_hiprtc ;;
         esac
     done
 }

@@ -113,11 +113,11 @@ need_actionlint() {
     fi
 }
 
-# Sets cuda_home to the first of these folders that has NVRTC.
-find_nvrtc() {
+# Sets cuda_home to the first of these folders that has NVRTC and nvcc.
+find_toolkit() {
     local folder
     for folder; do
-        if [[ $folder ]] && compgen -G "$folder/lib*/libnvrtc.so*" >/dev/null; then
+        if [[ $folder && -x $folder/bin/nvcc ]] && compgen -G "$folder/lib*/libnvrtc.so*" >/dev/null; then
             cuda_home=$folder
             return
         fi
@@ -125,25 +125,26 @@ find_nvrtc() {
     return 1
 }
 
-find_nvrtc_wheels() {
+find_toolkit_wheels() {
     # The wheel's NVRTC does not look beside itself for its built-ins library.
-    find_nvrtc "$cache"/cuda-wheels/lib/python*/site-packages/nvidia/cu${cuda_version%.*} &&
+    find_toolkit "$cache"/cuda-wheels/lib/python*/site-packages/nvidia/cu${cuda_version%.*} &&
         export LD_LIBRARY_PATH=$cuda_home/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
 }
 
-# NVRTC and the CUDA headers, which need no GPU.
-need_nvrtc() {
-    if find_nvrtc "${CUDA_HOME:-}" "$cache/cuda" /usr/local/cuda || find_nvrtc_wheels; then
+# NVIDIA's compilers, and the headers that whole programs include. None needs a GPU.
+need_toolkit() {
+    if find_toolkit "${CUDA_HOME:-}" "$cache/cuda" /usr/local/cuda || find_toolkit_wheels; then
         return
     elif conda_program >/dev/null; then
         local platform=linux-64
         [[ $(uname -m) != aarch64 ]] || platform=linux-aarch64
-        conda_create "$cache/cuda" cuda-version=$cuda_version cuda-nvrtc cuda-cuobjdump \
-            cuda-{cudart-dev,cccl,crt-dev}_$platform
+        conda_create "$cache/cuda" cuda-version=$cuda_version cuda-nvrtc cuda-nvcc-impl cuda-cuobjdump libcublas-dev \
+            cuda-{cudart-dev,cccl,crt-dev,driver-dev}_$platform
         cuda_home=$cache/cuda
     else
-        pip_install "$cache/cuda-wheels" nvidia-cuda-{nvrtc,runtime,cccl,crt}~=$cuda_version.0 nvidia-cuda-{cuobjdump,nvdisasm}~=$cuda_version
-        find_nvrtc_wheels
+        pip_install "$cache/cuda-wheels" nvidia-cuda-{nvrtc,nvcc,runtime,cccl,crt}~=$cuda_version.0 nvidia-nvvm~=$cuda_version.0 \
+            nvidia-cuda-{cuobjdump,nvdisasm}~=$cuda_version nvidia-cublas~=$cuda_version
+        find_toolkit_wheels
     fi
 }
 

@@ -63,6 +63,7 @@ impl Comparison {
         spec.callables = Some(callables);
         let options = Options {
             backend,
+            architecture: Default::default(),
             seed: self.seed,
             nonce: self.nonce,
             time_limit: Duration::MAX,
@@ -102,6 +103,7 @@ impl Described {
             scratch: BTreeMap::new(),
             zeroed: Vec::new(),
             launch: Vec::new(),
+            call: None,
             returns_outputs: self.returns_outputs,
         }
     }

@@ -12,6 +12,7 @@ mod counters;
 pub mod engine;
 mod files;
 mod first_policy;
+mod outline;
 pub mod output;
 mod page;
 mod reproduce;

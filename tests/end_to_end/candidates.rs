@@ -41,7 +41,11 @@ impl Candidate {
             .find(|case| case.timed)
             .unwrap();
         let launch = &checked_spec.plan(timed, Role::Candidate).unwrap().launches[0];
-        let source = Source::of(&checked_spec.spec().arms[&Role::Candidate], folder);
+        let source = Source::of(
+            &checked_spec.spec().arms[&Role::Candidate],
+            &Default::default(),
+            folder,
+        );
         Self {
             source,
             blocks: launch.grid.iter().product(),

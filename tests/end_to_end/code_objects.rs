@@ -68,6 +68,7 @@ fn resource_usage(cubin: &[u8]) -> BTreeMap<String, BTreeMap<String, u64>> {
 fn read_as_cuobjdump_does(source: &Source, architecture: &str) -> CodeObject {
     let context = format!("{} for {architecture}", source.main);
     let source = Source {
+        call: None,
         options: [&source.options[..], &[format!("-arch={architecture}")]].concat(),
         ..source.clone()
     };
@@ -129,7 +130,10 @@ fn every_shipped_source_arm_reads_as_it_does_in_cuobjdump() {
                 if !seen.contains(&build) {
                     seen.push(build);
                     for architecture in ARCHITECTURES {
-                        read_as_cuobjdump_does(&Source::of(arm, folder.clone()), architecture);
+                        read_as_cuobjdump_does(
+                            &Source::of(arm, &Default::default(), folder.clone()),
+                            architecture,
+                        );
                     }
                 }
             }
@@ -144,6 +148,7 @@ fn spills_calls_shared_memory_and_large_parameters_are_read() {
         fs::read_to_string(repository("verifier/src/code_object/fixtures/kernels.cu")).unwrap();
     let project = Project::empty().with("kernels.cu", text + DEMANDING_KERNELS);
     let source = Source {
+        call: None,
         root: project.path(""),
         main: "kernels.cu".into(),
         include: Vec::new(),

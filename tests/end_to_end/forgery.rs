@@ -54,6 +54,7 @@ fn forge(files: &mut Files, spoil: impl Fn(u64, f64) -> f64) {
         let mut all_pass = Summary::default();
         all_pass.histogram[0] = tensor.elements();
         let arm = ArmRun {
+            memory: None,
             outputs: vec![Commitment::new(Leaves::of(tensor), bytes).unwrap()],
             summaries: vec![all_pass],
             stray_writes: Vec::new(),

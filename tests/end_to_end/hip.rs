@@ -25,7 +25,8 @@ fn sources(project: &Project) -> Vec<Source> {
         .arms
         .values()
         .filter(|arm| arm.kind == ArmKind::Source);
-    arms.map(|arm| Source::of(arm, project.path(""))).collect()
+    arms.map(|arm| Source::of(arm, &Default::default(), project.path("")))
+        .collect()
 }
 
 fn compile(options: &str, kernel: &str) -> Result<hip::Compiled, Fault> {

@@ -42,6 +42,11 @@ pub fn environment() -> Vec<(OsString, OsString)> {
         // second.
         ("CUDA_HOME", links),
         ("CUDA_PATH", toolkit),
+        // nvcc then keeps the PTX as text, and links to the stand-in's own runtime.
+        (
+            "NVCC_APPEND_FLAGS",
+            "-gencode=arch=compute_90a,code=compute_90a --no-compress -cudart=none -lcuda".into(),
+        ),
         (kassay_stand_in::REAL_NVRTC, nvrtc),
     ]
     .map(|(name, value)| (name.into(), value.into()))

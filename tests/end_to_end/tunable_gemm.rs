@@ -113,7 +113,11 @@ fn sample(choices: &BTreeMap<String, Vec<i64>>) -> Vec<Vec<(&str, i64)>> {
 fn source(variant: &Variant) -> Source {
     let folder = repository("collector/workloads/gemm");
     let checked_spec = spec::load(&folder.join("tune.toml")).unwrap().checked_spec;
-    let mut source = Source::of(&checked_spec.spec().arms[&Role::Candidate], folder);
+    let mut source = Source::of(
+        &checked_spec.spec().arms[&Role::Candidate],
+        &Default::default(),
+        folder,
+    );
     source.defines.extend(
         variant
             .iter()

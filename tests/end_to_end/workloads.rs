@@ -223,7 +223,7 @@ fn shipped_sources(demo: &Project) -> Vec<(Source, bool)> {
         let loaded = spec::load(&path).unwrap();
         for arm in loaded.checked_spec.spec().arms.values() {
             let source = (
-                Source::of(arm, path.with_file_name("")),
+                Source::of(arm, &Default::default(), path.with_file_name("")),
                 loaded.backend == Some(BackendName::Cuda),
             );
             if arm.kind != ArmKind::Source {
@@ -276,6 +276,7 @@ fn every_shipped_kernel_compiles_for_sm_80_sm_90a_and_gfx942_unless_its_spec_is_
         .checked_spec;
     let of_faults = Source::of(
         &faults.spec().arms[&Role::Candidate],
+        &Default::default(),
         repository("tests/faults"),
     );
     let (root, main) = (

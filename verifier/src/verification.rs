@@ -107,6 +107,7 @@ impl Verification {
     pub(crate) fn report_under(&self, demands: &[Demand]) -> Report {
         let mut checks = self.checks.clone();
         if let Some(facts) = self.facts() {
+            checks.extend(checks::memory::checks(facts.contents));
             checks.extend(checks::output::near_misses(
                 facts.contents.spec(),
                 &self.near_misses,

@@ -4,14 +4,15 @@ import math
 import numbers
 import secrets
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from os import PathLike
 from typing import Literal
 
-from kassay import _arm, _native, _time_limit
+from kassay import _arm, _native, _time_limit, _triton_driver
 from kassay._native import Error
 from kassay._report import Check, Report
 
-__all__ = ["Check", "Error", "Report", "compare", "verify"]
+__all__ = ["Check", "Error", "Report", "compare", "emulate", "verify"]
 __version__ = _native.VERSION
 
 _Path = str | PathLike[str]
@@ -23,7 +24,7 @@ def compare(
     definition: str,
     cases: Sequence[Mapping[str, object]] | None = None,
     out: _Path | None = "run.zip",
-    backend: Literal["auto", "host", "cuda", "hip"] = "auto",
+    backend: Literal["auto", "host", "cuda", "hip", "ptx"] = "auto",
     claim: float | Mapping[str, float] | None = None,
     tolerance: Mapping[str, object] | None = None,
     *,
@@ -36,12 +37,14 @@ def compare(
     policy: _Path | None = None,
     framework: Literal["auto", "numpy", "torch"] = "auto",
     time_limit: float = 600,
+    arch: str = "sm_80",
 ) -> Report:
     """Checks and times two callables, verifies the bundle, and writes it to `out` unless that is `None`.
 
     Each is called with the inputs in declared order. It returns the outputs, or writes them to a keyword-only `out`.
     `cases`, `tolerance`, `fills` and `timing` are as in a spec file, and `claim` is a speed-up such as 1.10.
     With `reference`, that callable gives the right answers, and `definition` only declares the outputs.
+    On `ptx`, Triton kernels are compiled for `arch` and run with no GPU, with every memory access checked.
 
     A callable that fails, exits, or takes over `time_limit` seconds for one call gives a report that fails, and such a
     report is false. Arguments that cannot be used raise `Error`.
@@ -57,7 +60,7 @@ def compare(
     seed = secrets.randbits(53) if seed is None else seed
     if not 0 <= seed < 2**64:
         raise Error(f"seed is {seed}, and must be from 0 to 2**64 - 1")
-    arms, shared = _arm.place(baseline, candidate, reference, backend, framework)
+    arms, shared = _arm.place(baseline, candidate, reference, backend, framework, arch)
     outline = {
         "name": getattr(candidate, "__name__", type(candidate).__name__).strip("<>")
         if name is None
@@ -91,6 +94,11 @@ def compare(
             inputs | {"evidence": bundle, "budget": _budget(math.inf)}, natively=False
         )
     )
+
+
+def emulate(arch: str = "sm_80") -> AbstractContextManager[None]:
+    """Within this, Triton and PyTorch find a GPU that is the PTX machine. Import a module in it that asks for one."""
+    return _triton_driver.emulating(_native.Machine(arch))
 
 
 def verify(

@@ -1,6 +1,7 @@
 """A callable as the native collector uses it."""
 
 import functools
+import importlib.util
 import inspect
 import os
 import platform
@@ -8,16 +9,17 @@ import sys
 import traceback
 from collections.abc import Callable, Sequence
 
-from kassay import _torch_settings
+from kassay import _torch_settings, _triton_driver
 from kassay._callee import Callee, watching
 from kassay._frameworks import Allocation, Export, Framework, NumPy, Torch
-from kassay._native import OVERDUE, Error, Lent, without_paths
+from kassay._native import OVERDUE, Error, Lent, Machine, without_paths
 from kassay._shared_state import SharedState
 from kassay._source import Source
 from kassay._time_limit import Overdue
 from kassay._triton import Recorder
 
 _Function = Callable[..., object]
+_GPUS = ("cuda", "hip")
 _CIRCULAR = "{} the candidate, so a wrong candidate would agree with it. Give a reference that does the work itself."
 
 
@@ -27,7 +29,12 @@ class _Refusal(Exception):
 
 class Arm:
     def __init__(
-        self, function: _Function, source: Source, framework: str, backend: str
+        self,
+        function: _Function,
+        source: Source,
+        framework: str,
+        backend: str,
+        arch: str,
     ) -> None:
         self.function, self._packages = function, source.packages | {framework}
         self._framework: Framework = Torch() if framework == "torch" else NumPy()
@@ -35,8 +42,11 @@ class Arm:
         self.source, self.backend = source.text, backend
         self.returns_outputs = not _takes_out(function)
         self.unavailable: str | None = None
+        self.machine = Machine(arch) if backend == "ptx" else None
+        if self.machine and importlib.util.find_spec("triton") is None:
+            self.unavailable = 'backend="ptx" runs Triton kernels, and Triton does not import: `pip install triton`.'
         if (
-            backend != "host"
+            backend in _GPUS
             and isinstance(self._framework, Torch)
             and self._framework.gpu() != backend
         ):
@@ -54,7 +64,7 @@ class Arm:
     def queue(self) -> tuple[int, int] | None:
         return (
             self._framework.queue()
-            if self.backend != "host" and isinstance(self._framework, Torch)
+            if self.backend in _GPUS and isinstance(self._framework, Torch)
             else None
         )
 
@@ -101,6 +111,8 @@ class Arm:
             call = functools.partial(call, out=views[0] if len(views) == 1 else views)
         if self._steps_to_own_settings:
             call = functools.partial(_after, self._steps_to_own_settings, call)
+        if self.machine:
+            call = functools.partial(_on, self.machine, call)
         if not is_watched:
             return call
         call = functools.partial(self._recorder.watch, call)
@@ -219,6 +231,11 @@ def _after(steps: list[Callable[[], object]], call: _Function) -> object:
     return call()
 
 
+def _on(machine: Machine, call: _Function) -> object:
+    with _triton_driver.emulating(machine):
+        return call()
+
+
 def _for_a_bundle(text: str) -> str:
     return without_paths(text).rstrip().encode(errors="replace").decode()
 
@@ -244,9 +261,10 @@ def place(
     reference: _Function | None,
     backend: str,
     framework: str,
+    arch: str,
 ) -> tuple[dict[str, Arm], SharedState | None]:
     """Gives each callable, by its role, its framework and its device."""
-    check_choice("backend", backend, ["auto", "host", "cuda", "hip"])
+    check_choice("backend", backend, ["auto", "host", "cuda", "hip", "ptx"])
     check_choice("framework", framework, ["auto", "numpy", "torch"])
     optional = {"baseline": baseline, "reference": reference}
     functions = {"candidate": candidate} | {
@@ -263,12 +281,16 @@ def place(
         for role, source in sources.items()
     }
     usual = (
-        "torch" if backend in ("cuda", "hip") or "torch" in named.values() else "numpy"
+        "torch" if backend in (*_GPUS, "ptx") or "torch" in named.values() else "numpy"
     )
     frameworks = {role: name or usual for role, name in named.items()}
     has_numpy_arm = "numpy" in (frameworks["candidate"], frameworks.get("baseline"))
     if backend == "auto":
-        backend = "host" if has_numpy_arm else Torch().gpu() or "host"
+        backend = (
+            "host"
+            if has_numpy_arm
+            else Torch().gpu() or _with_no_gpu(sources["candidate"])
+        )
     if has_numpy_arm and backend != "host":
         raise Error(
             f'a NumPy arm cannot run on {backend}: use backend="host", or framework="torch" if it takes tensors'
@@ -279,19 +301,25 @@ def place(
             sources[role],
             frameworks[role],
             backend if frameworks[role] == "torch" else "host",
+            arch,
         )
         for role, function in functions.items()
     }
     _watch_for_calls(arms, sources)
     if "torch" not in frameworks.values():
         return arms, None
-    is_on_gpu = backend != "host" and arms["candidate"].unavailable is None
+    is_on_gpu = backend in _GPUS and arms["candidate"].unavailable is None
     shared = SharedState(
         (tensor for source in sources.values() for tensor in source.tensors), is_on_gpu
     )
     for arm in arms.values():
         arm.shared = shared
     return arms, shared
+
+
+def _with_no_gpu(candidate: Source) -> str:
+    is_interpreted = os.environ.get("TRITON_INTERPRET", "0") not in ("", "0")
+    return "ptx" if "triton" in candidate.packages and not is_interpreted else "host"
 
 
 def _watch_for_calls(arms: dict[str, Arm], sources: dict[str, Source]) -> None:

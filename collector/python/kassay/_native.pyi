@@ -27,6 +27,30 @@ class Entries:
     def calls(self) -> list[tuple[CodeType, dict[str, Any]]]: ...
     def entered(self) -> list[CodeType]: ...
 
+class Kernel:
+    @property
+    def parameter_sizes(self) -> list[int]: ...
+
+class Machine:
+    def __init__(self, arch: str) -> None: ...
+    @property
+    def limits(self) -> tuple[int, int, int]: ...
+    def load(self, ptx: str, name: str, folder: str) -> Kernel: ...
+    def launch(
+        self,
+        kernel: Kernel,
+        shape: tuple[list[int], int, int, bool],
+        arguments: list[bytes],
+        storages: list[tuple[str, int, int, int]],
+    ) -> None: ...
+
+def tensor_map(
+    address: int,
+    sides: list[int],
+    strides: list[int],
+    box_sides: list[int],
+    modes: tuple[int, int, bool],
+) -> bytes: ...
 def main(interpreter: str, script: str, arguments: list[str]) -> int: ...
 def collect(
     outline: dict[str, object],

@@ -4,15 +4,18 @@
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::rc::Rc;
+use std::sync::{Arc, Mutex};
 
 use kassay::callables::{self, Allocation, Callable, Described, Loan, Returned};
 use kassay_base::wording::count;
 use kassay_bundle::spec::{Plan, PlannedTensor, Role};
 use kassay_bundle::{self as bundle, BackendName, Build, Compiler, Files, paths};
+use kassay_device::backend::ptx::Inspector;
 use kassay_device::backend::{Address, Fault, Queue};
 use pyo3::prelude::*;
 
 use crate::dlpack::{Device, Form, Lent, View};
+use crate::machine::{Machine, Unavailable};
 use crate::watchdog::Clock;
 
 pub const OVERDUE: &str = "It ran past the time limit: mend the hang, or raise `time_limit`.";
@@ -34,11 +37,19 @@ pub fn describe(
         .map_err(crate::error)?;
     let queue = match object.getattr("unavailable")?.extract()? {
         Some(reason) => Err(Fault::Unavailable(reason)),
-        None => Ok(object
-            .call_method0("queue")?
-            .extract::<Option<_>>()?
-            .map(|(device, stream)| Queue { device, stream })),
+        None => {
+            Ok(object
+                .call_method0("queue")?
+                .extract::<Option<_>>()?
+                .map(|(device, stream)| Queue {
+                    device,
+                    stream,
+                    is_of_a_framework: true,
+                }))
+        }
     };
+    let machine: Option<Bound<Machine>> = object.getattr("machine")?.extract()?;
+    let inspector = machine.map(|it| it.get().inspector.clone());
     Ok(Described {
         source: object.getattr("source")?.extract()?,
         returns_outputs: object.getattr("returns_outputs")?.extract()?,
@@ -51,6 +62,7 @@ pub fn describe(
             },
             backend,
             queue,
+            inspector,
         }),
     })
 }
@@ -75,6 +87,9 @@ impl Handle {
             };
             work(object).map_err(|error| {
                 self.clock.stop();
+                if error.is_instance_of::<Unavailable>(py) {
+                    return Fault::Unavailable(error.value(py).to_string());
+                }
                 Fault::Failed(explain(error).unwrap_or_else(|interruption| {
                     self.interruption.set(Some(interruption));
                     "Interrupted.".into()
@@ -88,6 +103,7 @@ struct Arm {
     handle: Handle,
     backend: BackendName,
     queue: Result<Option<Queue>, Fault>,
+    inspector: Option<Arc<Mutex<Inspector>>>,
 }
 
 impl Callable for Arm {
@@ -97,6 +113,10 @@ impl Callable for Arm {
 
     fn queue(&self) -> Result<Option<Queue>, Fault> {
         self.queue.clone()
+    }
+
+    fn inspector(&self) -> Option<Arc<Mutex<Inspector>>> {
+        self.inspector.clone()
     }
 
     fn record(&self) -> Build {

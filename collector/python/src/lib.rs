@@ -4,6 +4,7 @@
 mod arm;
 mod dlpack;
 mod entries;
+mod machine;
 mod outline;
 mod watchdog;
 
@@ -136,6 +137,9 @@ fn _native(module: &Bound<PyModule>) -> PyResult<()> {
     module.add("OVERDUE", arm::OVERDUE)?;
     module.add_class::<dlpack::Lent>()?;
     module.add_class::<entries::Entries>()?;
+    module.add_class::<machine::Machine>()?;
+    module.add_class::<machine::Kernel>()?;
+    module.add_function(wrap_pyfunction!(machine::tensor_map, module)?)?;
     module.add_function(wrap_pyfunction!(main, module)?)?;
     module.add_function(wrap_pyfunction!(collect, module)?)?;
     module.add_function(wrap_pyfunction!(without_paths, module)?)?;

@@ -280,6 +280,7 @@ impl Collect {
         progress.suspend(|| output.vacate())?;
         let mut arguments = vec![
             format!("--seed={}", options.seed),
+            format!("--arch={}", options.architecture.name()),
             format!("--nonce={}", options.nonce),
             format!("--time-limit={}", options.time_limit.as_secs()),
         ];

@@ -6,6 +6,7 @@ use std::process::ExitCode;
 use anyhow::{Result, bail, ensure};
 use clap::Args;
 use kassay_bundle::to_json;
+use kassay_device::backend::{cuda, ptx};
 use kassay_report::Verdict;
 use serde_json::json;
 
@@ -28,8 +29,11 @@ pub struct Demo {
 /// The scene whose arms are libraries for the `host` backend, whichever backend runs the kernels.
 const HOST: &str = "host";
 
+/// The scene for the `ptx` backend, which alone can see what is wrong in it.
+const RACE: &str = "race";
+
 /// A spec in the demo's folder, what it shows, and whether it should fail.
-const SCENES: [(&str, &str, bool); 3] = [
+const SCENES: [(&str, &str, bool); 4] = [
     (
         "correct",
         "A tiled matrix product, checked against its definition.",
@@ -38,6 +42,11 @@ const SCENES: [(&str, &str, bool); 3] = [
     (
         "tail-bug",
         "A kernel with a planted bug that shows only when M is no multiple of 16. It should fail.",
+        true,
+    ),
+    (
+        RACE,
+        "A sum that lacks a barrier. Its output is right, and it should fail for the race.",
         true,
     ),
     (
@@ -53,7 +62,7 @@ impl Demo {
             Rendering::Text => true,
             Rendering::Json => false,
             _ => bail!(
-                "the demo makes three reports, and this format holds one. Leave out --format, \
+                "the demo makes several reports, and this format holds one. Leave out --format, \
                  then give it to `kassay verify` with one of the demo's bundles"
             ),
         };
@@ -74,7 +83,14 @@ impl Demo {
             if as_text {
                 print(&format!("== {name}.zip: {story}\n\n"))?;
             }
-            let run_args = if name == HOST {
+            if name == RACE && !cuda::has_compiler() {
+                eprintln!(
+                    "note: that needs NVIDIA's compiler, and is left out. {}\n",
+                    ptx::HOW_TO_GET_IT
+                );
+                continue;
+            }
+            let run_args = if [HOST, RACE].contains(&name) {
                 &self.run_args.on_auto()
             } else {
                 &self.run_args

@@ -55,6 +55,7 @@ impl Doctor {
                 "hipcc",
                 backend::hip::hipcc().map(|file| file.display().to_string()),
             ),
+            Part::new("ptx backend", ptx()),
             Part::new("cpu compiler", backend::cpu::compiler()),
             Part::new(
                 "verifier module",
@@ -76,6 +77,16 @@ impl Doctor {
             Format::Text => parts.iter().map(line).collect(),
         })?;
         Ok(ExitCode::SUCCESS)
+    }
+}
+
+fn ptx() -> Result<String, String> {
+    match backend::cuda::has_compiler() {
+        true => Ok("runs CUDA with no GPU, as sm_80 or sm_90".into()),
+        false => Err(format!(
+            "it needs NVIDIA's compiler. {}",
+            backend::ptx::HOW_TO_GET_IT
+        )),
     }
 }
 

@@ -7,6 +7,7 @@ use anyhow::Result;
 use clap::{Args, ValueEnum};
 use kassay_base::wording::printable;
 use kassay_bundle::{self as bundle, BackendName, paths};
+use kassay_device::backend::ptx::Architecture;
 
 use super::progress;
 use crate::bundle_file;
@@ -43,6 +44,9 @@ pub struct BackendArgs {
     /// Where the kernels run
     #[arg(long, value_enum, default_value = "auto")]
     backend: BackendChoice,
+    /// The GPU that the ptx backend stands for: sm_80 or sm_90 [default: the spec's `arch`, or else sm_80]
+    #[arg(long, value_name = "sm_NN")]
+    arch: Option<Architecture>,
     /// How long one run of an arm may take before it counts as hung
     #[arg(long, value_name = "SECONDS", default_value_t = 120, value_parser = clap::value_parser!(u32).range(1..))]
     time_limit: u32,
@@ -50,13 +54,15 @@ pub struct BackendArgs {
 
 #[derive(Clone, Copy, ValueEnum)]
 enum BackendChoice {
-    /// The spec's `backend`, or else a GPU if there is one, and otherwise cpu
+    /// The spec's `backend`, or else a GPU if there is one, and otherwise ptx or cpu
     Auto,
     /// An NVIDIA GPU
     Cuda,
     /// An AMD GPU
     Hip,
-    /// The same source, emulated: correctness only
+    /// CUDA as NVIDIA's compiler makes it, emulated: correctness, and every memory access
+    Ptx,
+    /// CUDA or HIP through the C++ compiler, emulated: correctness only
     Cpu,
     /// Library arms on this processor, with real timings
     Host,
@@ -130,9 +136,11 @@ impl BackendArgs {
                 BackendChoice::Auto => spec.backend,
                 BackendChoice::Cuda => Some(BackendName::Cuda),
                 BackendChoice::Hip => Some(BackendName::Hip),
+                BackendChoice::Ptx => Some(BackendName::Ptx),
                 BackendChoice::Cpu => Some(BackendName::Cpu),
                 BackendChoice::Host => Some(BackendName::Host),
             },
+            architecture: self.arch.or(spec.architecture).unwrap_or_default(),
             seed,
             nonce,
             time_limit: Duration::from_secs(self.time_limit.into()),

@@ -6,13 +6,13 @@ use std::path::Path;
 use indicatif::ProgressBar;
 use kassay_bundle::spec::{Arm, ArmKind, LibraryForm};
 use kassay_bundle::{BackendName, Device};
-use kassay_device::backend::{self, Fault};
+use kassay_device::backend::{self, Fault, Opening, cuda, ptx};
 use kassay_device::worker::Worker;
 
 use super::Options;
-use crate::spec::LoadedSpec;
+use crate::spec::{LoadedSpec, directives};
 
-/// Starts a worker on the named backend, or else on the first GPU that answers, or else on `cpu`.
+/// Starts a worker on the named backend, or else on the first GPU that answers, or else on an emulator.
 pub fn start(
     spec: &LoadedSpec,
     options: &Options,
@@ -20,9 +20,13 @@ pub fn start(
     progress: &ProgressBar,
 ) -> (BackendName, Result<(Worker, Device), Fault>) {
     let start = |backend| {
+        let opening = Opening {
+            architecture: options.architecture,
+            ..Opening::for_spec(backend, spec.checked_spec.spec())
+        };
         (
             backend,
-            Worker::start(backend, temporary, options.time_limit),
+            Worker::start(opening, temporary, options.time_limit),
         )
     };
     match options.backend.map(start) {
@@ -37,22 +41,39 @@ pub fn start(
         Some(started) => return started,
         None => {}
     }
-    let mut note =
-        "note: no usable GPU, so the kernels are emulated on the `cpu` backend.".to_owned();
+    let mut causes = String::new();
     for gpu in [BackendName::Cuda, BackendName::Hip] {
         match start(gpu) {
-            (_, Err(fault)) => note += &format!("\n      {gpu}: {fault}"),
+            (_, Err(fault)) => causes += &format!("\n      {gpu}: {fault}"),
             started => return started,
         }
     }
-    progress.suspend(|| eprintln!("{note}"));
-    start(BackendName::Cpu)
+    let backend = without_a_gpu(spec)
+        .filter(|backend| backend.is_emulated())
+        .unwrap_or(BackendName::Cpu);
+    if backend == BackendName::Cpu && is_cuda(spec) {
+        causes += &format!(
+            "\n      ptx, which checks every memory access: NVIDIA's compiler was not found. {}",
+            ptx::HOW_TO_GET_IT
+        );
+    }
+    progress.suspend(|| {
+        eprintln!(
+            "note: no usable GPU, so the kernels are emulated on the `{backend}` backend.{causes}"
+        )
+    });
+    start(backend)
 }
 
 /// The backend that can build every arm with no GPU, if there is one.
 fn without_a_gpu(spec: &LoadedSpec) -> Option<BackendName> {
     let all = |fits: fn(&Arm) -> bool| spec.checked_spec.spec().arms.values().all(fits);
-    if all(|arm| arm.kind == ArmKind::Source && !backend::is_gpu_code(&arm.source)) {
+    let is_plain_source =
+        all(|arm| arm.kind == ArmKind::Source && !backend::is_gpu_code(&arm.source));
+    if is_cuda(spec) && (!is_plain_source || cuda::has_compiler()) {
+        return Some(BackendName::Ptx);
+    }
+    if is_plain_source {
         return Some(BackendName::Cpu);
     }
     let is_host_code = |arm: &Arm| {
@@ -63,4 +84,28 @@ fn without_a_gpu(spec: &LoadedSpec) -> Option<BackendName> {
             )
     };
     all(is_host_code).then_some(BackendName::Host)
+}
+
+/// Whether every arm is CUDA source or PTX. A file that serves both makers names CUDA's headers too.
+fn is_cuda(spec: &LoadedSpec) -> bool {
+    let includes = |role, start: &str| {
+        spec.sources[role].values().any(|file| {
+            directives::headers(&directives::code_of(&String::from_utf8_lossy(file)))
+                .iter()
+                .any(|header| header.name.starts_with(start))
+        })
+    };
+    spec.checked_spec
+        .spec()
+        .arms
+        .iter()
+        .all(|(role, arm)| match arm.kind {
+            _ if arm.source.ends_with(".hip")
+                || includes(role, "hip/") && !includes(role, "cuda") =>
+            {
+                false
+            }
+            ArmKind::Source => arm.source.ends_with(".ptx") || !backend::is_gpu_code(&arm.source),
+            _ => LibraryForm::of(&arm.source) == Ok(LibraryForm::Cuda),
+        })
 }

@@ -24,7 +24,7 @@ pub fn check(
         backend::available_bytes(),
     );
     for case in cases {
-        let is_timed = case.timed && backend != BackendName::Cpu;
+        let is_timed = case.timed && !backend.is_emulated();
         for Need { on_device, on_host } in needs(checked_spec, case, is_timed)? {
             let on_device = if is_gpu {
                 on_device

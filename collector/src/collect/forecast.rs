@@ -28,8 +28,11 @@ pub fn check(
     shard: Shard,
     progress: &ProgressBar,
 ) -> Result<()> {
-    let bulk = Bulk::of(&spec.checked_spec, backend != Some(BackendName::Cpu))
-        .map_err(|error| spec.explain(error))?;
+    let bulk = Bulk::of(
+        &spec.checked_spec,
+        !backend.is_some_and(BackendName::is_emulated),
+    )
+    .map_err(|error| spec.explain(error))?;
     let Some((excess, is_certain)) = bulk.excess() else {
         return Ok(());
     };

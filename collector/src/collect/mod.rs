@@ -18,12 +18,13 @@ use kassay_bundle::{
     self as bundle, Audit, BackendName, CaseEvidence, CaseSeeds, Collection, Device, Files,
     Manifest, Meter, Shard, ShardCases, Status, Subject, Terms, paths, to_json,
 };
+use kassay_device::backend::ptx::Architecture;
 use kassay_device::backend::{Fault, Source};
 use kassay_device::worker::Worker;
 use kassay_emulator::without_absolute_paths;
 
 use crate::correctness::{CaseRun, Stop};
-use crate::counters::CounterPass;
+use crate::counters::{CounterPass, largest_case};
 use crate::files;
 use crate::spec::LoadedSpec;
 use crate::sweep::Checkpoint;
@@ -38,8 +39,10 @@ const ARITHMETIC_VARIABLES: [&str; 3] = [
 
 #[derive(Clone)]
 pub struct Options {
-    /// `None` takes a GPU if there is one, and otherwise `cpu`.
+    /// `None` takes a GPU if there is one, and otherwise `ptx` or `cpu`.
     pub backend: Option<BackendName>,
+    /// What `ptx` emulates.
+    pub architecture: Architecture,
     pub seed: u64,
     pub nonce: String,
     pub time_limit: Duration,
@@ -278,7 +281,10 @@ impl<'a> Collector<'a> {
         }
         let spec_digest = Digest::of(&self.files[paths::SPEC]);
         self.adopt_earlier_cases();
-        duration::announce_checking(checked_spec, &cases, backend != BackendName::Cpu, &progress)?;
+        duration::announce_checking(checked_spec, &cases, !backend.is_emulated(), &progress)?;
+        let counted = (backend == BackendName::Ptx)
+            .then(|| largest_case(checked_spec))
+            .flatten();
         for (index, case) in due {
             let case_seeds = CaseSeeds::new(
                 spec_digest,
@@ -290,7 +296,8 @@ impl<'a> Collector<'a> {
                 checked_spec,
                 case,
                 case_seeds,
-                emulated: backend == BackendName::Cpu,
+                backend,
+                is_counted: Some(index) == counted,
                 progress: &progress,
             };
             let evidence = self.cases.entry(index).or_default();
@@ -356,16 +363,21 @@ impl<'a> Collector<'a> {
         self.progress
             .set_message(format!("compiling {}", arm.source));
         let blame = |fault: Fault| Stop::Arm(fault.about(role.name()));
-        let built = worker
-            .build(role, arm.kind, Source::of(arm, temporary.join(role.name())))
-            .map_err(blame)?;
-        self.files
-            .extend(built.code.map(|code| (paths::code(role), code.into_vec())));
-        let record = self.collection.builds.entry(role).or_insert(built.record);
         let plan = self
             .spec
             .checked_spec
             .plan(&self.spec.checked_spec.spec().cases[0], role)?;
+        let built = worker
+            .build(
+                role,
+                arm.kind,
+                Source::of(arm, &plan, temporary.join(role.name())),
+            )
+            .map_err(blame)?;
+        self.files
+            .extend(built.code.map(|code| (paths::code(role), code.into_vec())));
+        let record = self.collection.builds.entry(role).or_insert(built.record);
+
         plan.check_against(record)
             .map_err(|mismatch| blame(Fault::Failed(mismatch)))
     }

@@ -37,6 +37,7 @@ pub fn commit(problem: &Problem, seen: Observation) -> Result<ArmRun, Fault> {
         stray_writes,
         changed_inputs,
         order_dependent: false,
+        memory: seen.inspection.map(|it| it.findings),
     })
 }
 

@@ -16,7 +16,7 @@ use std::fmt::Display;
 
 use kassay_bundle::output::Commitment;
 use kassay_bundle::spec::{Case, CheckedSpec, DEFAULT_FILL, SpecError};
-use kassay_bundle::{CaseEvidence, CaseSeeds, RunKind};
+use kassay_bundle::{BackendName, CaseEvidence, CaseSeeds, RunKind};
 use kassay_definition as definition;
 use kassay_device::backend::{Fault, Schedule};
 use kassay_device::inputs::{self, Unmade};
@@ -47,8 +47,9 @@ pub struct CaseRun<'a> {
     pub checked_spec: &'a CheckedSpec,
     pub case: &'a Case,
     pub case_seeds: CaseSeeds,
-    /// Whether the backend follows a [`Schedule`].
-    pub emulated: bool,
+    pub backend: BackendName,
+    /// The PTX machine is to count each source line's accesses in the first run.
+    pub is_counted: bool,
     pub progress: &'a Progress<'a>,
 }
 
@@ -104,6 +105,7 @@ impl CaseRun<'_> {
             Schedule {
                 reversed: is_repeat,
                 poison_shared: is_repeat,
+                counts: self.is_counted && evidence.record.runs.is_empty(),
             },
             Arms::new(),
         );
@@ -113,16 +115,25 @@ impl CaseRun<'_> {
             self.show(run, &format!("running the {role}"));
             let arm = worker
                 .run(role, inputs, schedule)
-                .and_then(|(seen, activity)| {
+                .and_then(|(mut seen, activity)| {
+                    let counts = seen
+                        .inspection
+                        .as_mut()
+                        .map(|it| std::mem::take(&mut it.counts));
+                    evidence.record.counts.extend(
+                        counts
+                            .filter(|it| !it.is_empty())
+                            .map(|counts| (role, counts)),
+                    );
                     evidence.record.activity.entry(role).or_insert(activity);
                     commit(run.problem, seen)
                 });
             arms.insert(role, arm.map_err(|fault| self.blame(role, fault))?);
         }
         let stored = self.judge(worker, run, evaluation, inputs, &mut arms)?;
-        let mut probed = arms
-            .iter_mut()
-            .filter(|(_, arm)| self.emulated && arm.summaries.iter().any(|s| s.wrong > 0));
+        let mut probed = arms.iter_mut().filter(|(_, arm)| {
+            self.backend == BackendName::Cpu && arm.summaries.iter().any(|s| s.wrong > 0)
+        });
         let probed = probed.try_for_each(|(&role, arm)| {
             let verdict = race::depends_on_order(
                 worker,

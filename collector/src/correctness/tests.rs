@@ -65,6 +65,7 @@ fn summary(
     edit(&mut bytes);
     let outputs = vec![Commitment::new(Leaves::of(&problem.instance.outputs()[0]), bytes).unwrap()];
     let arm = ArmRun {
+        memory: None,
         outputs,
         summaries: vec![],
         stray_writes: vec![],

@@ -20,7 +20,7 @@ const ROUNDS_BEFORE_AN_ESTIMATE: u64 = 2;
 impl CaseRun<'_> {
     /// Does nothing if the arms were wrong.
     pub fn time(&self, worker: &mut Worker, evidence: &mut CaseEvidence) -> Result<(), Stop> {
-        if self.emulated || !self.case.timed || !evidence.record.is_clean() {
+        if self.backend.is_emulated() || !self.case.timed || !evidence.record.is_clean() {
             return Ok(());
         }
         let (spec, problem) = (

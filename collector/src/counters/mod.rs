@@ -10,7 +10,7 @@ use std::time::Duration;
 use indicatif::ProgressBar;
 use kassay_base::Digest;
 use kassay_base::wording::printable;
-use kassay_bundle::spec::{Case, Role};
+use kassay_bundle::spec::{Case, CheckedSpec, Role};
 use kassay_bundle::{ArmCounters, BackendName, CaseEvidence, CaseSeeds, Collection, Status};
 use kassay_device::backend::{Fault, Source};
 use kassay_device::worker::ProfiledRun;
@@ -27,6 +27,19 @@ pub struct CounterPass<'a> {
     pub prefix: &'a Path,
     pub time_limit: Duration,
     pub progress: &'a ProgressBar,
+}
+
+/// The position of the one with the most memory.
+pub fn largest_case(checked_spec: &CheckedSpec) -> Option<usize> {
+    let bytes = |case: &Case| {
+        let buffers = checked_spec
+            .plan(case, Role::Candidate)
+            .into_iter()
+            .flat_map(|plan| plan.buffers);
+        buffers.map(|buffer| buffer.bytes).sum::<u64>()
+    };
+    let cases = &checked_spec.spec().cases;
+    (0..cases.len()).max_by_key(|&index| bytes(&cases[index]))
 }
 
 impl CounterPass<'_> {
@@ -94,19 +107,7 @@ impl CounterPass<'_> {
         if !timed.is_empty() {
             return timed;
         }
-        let bytes = |case: &Case| {
-            let buffers = self
-                .spec
-                .checked_spec
-                .plan(case, Role::Candidate)
-                .into_iter()
-                .flat_map(|plan| plan.buffers);
-            buffers.map(|buffer| buffer.bytes).sum::<u64>()
-        };
-        (0..cases.len())
-            .max_by_key(|&index| bytes(&cases[index]))
-            .into_iter()
-            .collect()
+        largest_case(&self.spec.checked_spec).into_iter().collect()
     }
 
     fn profile(&self, ncu: &Ncu, index: usize, role: Role) -> Result<ArmCounters, Fault> {
@@ -118,11 +119,16 @@ impl CounterPass<'_> {
         let folder = files::temporary_folder().map_err(unwritable)?;
         let root = folder.path().join(role.name());
         files::write_tree(&root, &self.spec.sources[&role]).map_err(unwritable)?;
+        let plan = self
+            .spec
+            .checked_spec
+            .plan(case, role)
+            .map_err(|error| Fault::Failed(error.to_string()))?;
         let run = ProfiledRun {
             spec: spec.clone(),
             case: case.clone(),
             role,
-            source: Source::of(&spec.arms[&role], root),
+            source: Source::of(&spec.arms[&role], &plan, root),
             case_seeds: CaseSeeds::new(
                 self.spec_digest,
                 self.collection.seed,

@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::{Context, Result, ensure};
 use kassay_base::Digest;
 use kassay_base::wording::{count, list};
-use kassay_bundle::spec::ArmKind;
+use kassay_bundle::spec::{ArmKind, Call};
 use kassay_bundle::{Bundle, Files, Original, Terms, paths};
 
 use crate::spec::LoadedSpec;
@@ -30,6 +30,11 @@ impl Reproduction {
             "files are withheld ({withheld}): ask its author for the whole bundle"
         );
         let contents = bundle.contents.take().context("it has no spec")?;
+        let architecture = contents
+            .first()
+            .device
+            .as_ref()
+            .and_then(|device| device.architecture.parse().ok());
         let (
             Terms {
                 seed,
@@ -65,6 +70,7 @@ impl Reproduction {
             checked_spec,
             sources,
             backend,
+            architecture,
             file: None,
             carried,
             tune: None,
@@ -108,6 +114,12 @@ impl Reproduction {
                 } else {
                     options.join(" ")
                 }
+            );
+            text.extend(
+                arm.call
+                    .iter()
+                    .flat_map(Call::texts)
+                    .map(|call| format!("    call: {call}\n")),
             );
             let kernels: BTreeSet<_> = arm.launch.iter().map(|launch| &launch.kernel).collect();
             text.extend(

@@ -2,12 +2,12 @@
 //! from running code that its sources do not show.
 
 use anyhow::{Error, Result, bail, ensure};
-use kassay_bundle::spec::{Arm, ArmKind, LibraryForm};
+use kassay_bundle::spec::{Arm, ArmKind, Call, LibraryForm};
 use kassay_bundle::{Files, paths};
 use kassay_device::backend;
 
 use super::{includes, options};
-use crate::spec::kernel_name;
+use crate::spec::{call, kernel_name};
 
 const BY_HAND: &str = "To run it anyway, unzip the bundle, read it, and collect a spec of your own";
 
@@ -29,9 +29,11 @@ pub fn arm(arm: &Arm, files: &Files) -> Result<()> {
         "its source {:?} is not in the bundle",
         arm.source
     );
-    // nvcc starts its steps through a shell, and cuts a define into several at each comma.
-    let uses_nvcc =
-        arm.kind == ArmKind::Library && LibraryForm::of(&arm.source) == Ok(LibraryForm::Cuda);
+    // nvcc starts its steps through a shell, and cuts a define into several at each comma. It gets
+    // any source that turns out to have host code.
+    let uses_nvcc = arm.kind == ArmKind::Source
+        || arm.call.is_some()
+        || LibraryForm::of(&arm.source) == Ok(LibraryForm::Cuda);
     let is_active = |c: char| c.is_control() || (uses_nvcc && "$`\"'\\@;&|".contains(c));
     for (name, value) in &arm.defines {
         let is_name = name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_');
@@ -44,6 +46,11 @@ pub fn arm(arm: &Arm, files: &Files) -> Result<()> {
     if let Some(option) = options::first_unknown(&arm.options) {
         bail!("the compiler option {option:?} is not known to be harmless. {BY_HAND}");
     }
+    arm.call
+        .iter()
+        .flat_map(Call::texts)
+        .try_for_each(|text| call::check(text))
+        .map_err(Error::msg)?;
     for launch in &arm.launch {
         kernel_name::check(&launch.kernel, &arm.source).map_err(Error::msg)?;
     }

@@ -2,6 +2,7 @@
 
 mod added_fills;
 mod apply;
+pub(crate) mod call;
 mod cases;
 pub(crate) mod directives;
 pub(crate) mod kernel_name;
@@ -21,6 +22,7 @@ use kassay_base::wording::{count, list, printable};
 use kassay_bundle::output::Rule;
 use kassay_bundle::spec::{Arm, CheckedSpec, Role, Spec, SpecError};
 use kassay_bundle::{BackendName, Files};
+use kassay_device::backend::ptx::Architecture;
 use kassay_device::worker::callable::Callables;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
@@ -36,6 +38,8 @@ pub struct LoadedSpec {
     pub sources: BTreeMap<Role, Files>,
     /// What `--backend auto` means, if the spec says.
     pub backend: Option<BackendName>,
+    /// What `--arch` is if it is not given.
+    pub architecture: Option<Architecture>,
     /// Absent for a spec that came from a bundle.
     pub file: Option<SpecFile>,
     /// Files that go into the bundle as they are.
@@ -110,6 +114,8 @@ pub fn load(path: &Path) -> Result<LoadedSpec> {
         outside,
     } = read::spec(Node(&file.document()?), &project).map_err(|fault| file.point_at(fault))?;
     let backend = read::backend(Node(&file.document()?)).map_err(|fault| file.point_at(fault))?;
+    let architecture =
+        read::architecture(Node(&file.document()?)).map_err(|fault| file.point_at(fault))?;
     let tune = tune::read(Node(&file.document()?), &spec).map_err(|fault| file.point_at(fault))?;
     let checked_spec = CheckedSpec::new(spec)
         .map(added_fills::add)
@@ -119,6 +125,7 @@ pub fn load(path: &Path) -> Result<LoadedSpec> {
         checked_spec,
         sources,
         backend,
+        architecture,
         file: Some(file),
         carried: Files::new(),
         tune,
@@ -177,6 +184,7 @@ pub fn of_callables(
         checked_spec,
         sources,
         backend: None,
+        architecture: None,
         file: Some(file),
         carried,
         tune: None,

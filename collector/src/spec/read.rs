@@ -5,22 +5,24 @@ use std::path::{Path, PathBuf};
 
 use kassay_bundle::output::{Rule, Tolerance, Tolerances};
 use kassay_bundle::spec::{
-    Arm, ArmKind, Cache, Case, Claim, Fallback, Fill, Launch, LibraryForm, Megakernel, Profiling,
-    Role, Spec, SyncMode, Timing,
+    Arm, ArmKind, Cache, Call, Case, Claim, Fallback, Fill, Launch, LibraryForm, Megakernel,
+    Profiling, Role, Spec, SyncMode, Timing,
 };
 use kassay_bundle::{BackendName, Files};
 use kassay_definition::Precision;
+use kassay_device::backend::ptx::Architecture;
 
 use super::cases::Cases;
 use super::node::{Located, Node, Table};
 use super::project::Project;
 use super::sources::{self, Tree};
-use super::{cases, kernel_name};
+use super::{call, cases, kernel_name};
 
-pub const TOP_KEYS: [&str; 14] = [
+pub const TOP_KEYS: [&str; 15] = [
     "name",
     "definition",
     "backend",
+    "arch",
     "tolerance",
     "claim",
     "fallback",
@@ -39,11 +41,20 @@ pub fn backend(top: Node) -> Result<Option<BackendName>, Located> {
     let choices = [
         ("cuda", BackendName::Cuda),
         ("hip", BackendName::Hip),
+        ("ptx", BackendName::Ptx),
         ("cpu", BackendName::Cpu),
         ("host", BackendName::Host),
     ];
     top.table(&TOP_KEYS)?
         .optional("backend", |node| node.choice(&choices))
+}
+
+pub fn architecture(top: Node) -> Result<Option<Architecture>, Located> {
+    top.table(&TOP_KEYS)?.optional("arch", |node| {
+        node.text()?
+            .parse()
+            .map_err(|message: String| node.fault(message))
+    })
 }
 
 /// The spec with no arms.
@@ -232,6 +243,7 @@ fn arm(node: Node, project: &Project) -> Result<(Arm, Tree), Located> {
     }
     let table = node.table(&[
         "source", "library", "include", "defines", "options", "scratch", "zeroed", "launch",
+        "call", "setup",
     ])?;
     let (kind, source) = main_file(node, &table)?;
     let include = table.or_default("include", |include| {
@@ -253,12 +265,51 @@ fn arm(node: Node, project: &Project) -> Result<(Arm, Tree), Located> {
                 .list(|node| launch(node, &tree.main))?,
             ArmKind::Library | ArmKind::Callable => Vec::new(),
         },
+        call: launcher(&table)?,
         returns_outputs: false,
     };
     Ok((arm, tree))
 }
 
+fn launcher(table: &Table) -> Result<Option<Call>, Located> {
+    // TOML's long strings may break a call over lines, and a copied one ends in a semicolon.
+    let expression = |node: Node| {
+        let text = node
+            .text()?
+            .trim()
+            .trim_end_matches(';')
+            .lines()
+            .map(str::trim)
+            .collect::<Vec<_>>()
+            .join(" ")
+            .replace('\t', " ");
+        call::check(&text)
+            .map(|()| text)
+            .map_err(|message| node.fault(message))
+    };
+    match (table.optional("call", expression)?, table.get("setup")) {
+        (None, Some(setup)) => Err(setup.fault("`setup` goes with `call`")),
+        (call, setup) => {
+            let setup = setup.map(expression).transpose()?;
+            Ok(call.map(|expression| Call { expression, setup }))
+        }
+    }
+}
+
 fn main_file<'a>(arm: Node, table: &Table<'a>) -> Result<(ArmKind, Node<'a>), Located> {
+    if let Some(call) = table.get("call") {
+        let (Some(source), None, None) = (
+            table.get("source"),
+            table.get("library"),
+            table.get("launch"),
+        ) else {
+            return Err(call.fault("`call` goes with `source`, and takes the place of `launch`"));
+        };
+        return match LibraryForm::of(&source.text()?) {
+Ok(LibraryForm::Cuda | LibraryForm::Hip | LibraryForm::Cpp) => Ok((ArmKind::Library, source)),
+_ => Err(source.fault("a launcher is in a .cu, .hip or .cpp file: for a header, write a .cu file that includes it")),
+};
+    }
     match (
         table.get("source"),
         table.get("library"),
@@ -276,7 +327,8 @@ fn main_file<'a>(arm: Node, table: &Table<'a>) -> Result<(ArmKind, Node<'a>), Lo
             Err(library.fault("an arm has `source` or `library`, not both"))
         }
         (None, None, _) => {
-            Err(arm.fault("`source` is missing: give it with `launch`, or give `library`"))
+            Err(arm
+                .fault("`source` is missing: give it with `launch` or `call`, or give `library`"))
         }
     }
 }

@@ -59,8 +59,8 @@ impl<'a> Tuner<'a> {
             .transpose()?;
         let temporary = files::temporary_folder()?;
         let backend = match options.backend {
-            Some(BackendName::Cpu) => {
-                bail!("the `cpu` backend takes no times: tune on `cuda`, `hip` or `host`")
+            Some(backend) if backend.is_emulated() => {
+                bail!("the `{backend}` backend takes no times: tune on `cuda`, `hip` or `host`")
             }
             Some(backend) => backend,
             None => [BackendName::Cuda, BackendName::Hip]

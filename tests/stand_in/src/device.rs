@@ -3,8 +3,6 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use kassay_emulator::{Launch, Schedule};
-
 use crate::code::{Code, Kernel};
 use crate::memory::Heap;
 use crate::status::{Result, Status};
@@ -13,6 +11,10 @@ use crate::streams::{Stamp, Step, Streams, Work};
 /// An H100's limits for each SM, on few enough SMs that a full cooperative grid is quick to
 /// emulate.
 pub const PROCESSORS: u32 = 4;
+pub const LIMITS: kassay_ptx::Device = kassay_ptx::Device {
+    processors: PROCESSORS,
+    ..kassay_ptx::Device::SM_90
+};
 pub const BLOCK_THREADS: u32 = 1024;
 pub const BLOCK_SHARED: u32 = 227 << 10;
 const BLOCK_SHARED_UNASKED: u32 = 48 << 10;
@@ -35,9 +37,7 @@ pub struct Device {
 }
 
 pub struct Function {
-    code: Arc<Code>,
-    pub kernel: Kernel,
-    pub parameter_sizes: Vec<u32>,
+    pub kernel: Arc<Kernel>,
     pub dynamic_shared: u32,
 }
 
@@ -166,9 +166,9 @@ impl Device {
         self.run(|streams, heap| streams.reach(stamp, heap))
     }
 
-    pub fn load(&mut self, code: Arc<Code>) -> Handle {
+    pub fn load(&mut self, code: Code) -> Handle {
         let handle = self.new_handle();
-        self.modules.insert(handle, code);
+        self.modules.insert(handle, code.into());
         handle
     }
 
@@ -178,16 +178,13 @@ impl Device {
             .get(&module)
             .ok_or(Status::INVALID_HANDLE)?
             .clone();
-        let kernel = code.kernels.get(symbol).ok_or(Status::NOT_FOUND)?.clone();
-        let parameter_sizes = code.program()?.parameter_sizes(&kernel.name)?.to_vec();
+        let kernel = Arc::new(code.kernel(symbol)?);
         let dynamic_shared = BLOCK_SHARED_UNASKED.saturating_sub(kernel.static_shared);
         let handle = self.new_handle();
         self.functions.insert(
             handle,
             Function {
-                code,
                 kernel,
-                parameter_sizes,
                 dynamic_shared,
             },
         );
@@ -212,7 +209,8 @@ impl Function {
 
     /// How many such blocks one SM holds at once.
     pub fn resident_blocks(&self, threads: u32, shared_bytes: u32) -> u32 {
-        if !(1..=BLOCK_THREADS).contains(&threads) || shared_bytes > self.dynamic_shared {
+        if !(1..=self.kernel.most_threads).contains(&threads) || shared_bytes > self.dynamic_shared
+        {
             return 0;
         }
         let by_shared = BLOCK_SHARED / (self.kernel.static_shared + shared_bytes).max(1);
@@ -243,25 +241,8 @@ impl Function {
         if cooperative && blocks > resident * PROCESSORS {
             return Err(Status::COOPERATIVE_LAUNCH_TOO_LARGE);
         }
-        let (code, kernel) = (self.code.clone(), self.kernel.name.clone());
-        Ok(Box::new(move |_| {
-            let launch = Launch {
-                kernel: &kernel,
-                grid,
-                block,
-                shared_bytes,
-                cooperative,
-                arguments: &arguments,
-            };
-            // A GPU does not clear shared memory either.
-            Ok(code.program()?.launch(
-                &launch,
-                Schedule {
-                    reversed: false,
-                    poison_shared: true,
-                },
-            )?)
-        }))
+        let kernel = self.kernel.clone();
+        Ok(Box::new(move |heap| kernel.run(shape, &arguments, heap)))
     }
 }
 

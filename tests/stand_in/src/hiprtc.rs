@@ -5,7 +5,6 @@ use std::ffi::c_int;
 use std::sync::OnceLock;
 
 use kassay_emulator::{Dialect, Source};
-use kassay_verifier::code_object::CodeObject;
 
 use crate::hip::ARCHITECTURE;
 use crate::rtc::{Compiler, Program, Text, forward, intercept};
@@ -15,17 +14,8 @@ static HIPRTC: Compiler = Compiler {
     real: OnceLock::new(),
     prefix: "hiprtc",
     code: "Code",
-    source: |_, wrapper| unwrapped(wrapper),
+    source: Some(unwrapped),
     fits_device: |option| option.strip_prefix("--offload-arch=") == Some(ARCHITECTURE),
-    static_shared: |code, symbol| {
-        CodeObject::read(code)
-            .ok()?
-            .kernels
-            .get(symbol)?
-            .shared_bytes?
-            .try_into()
-            .ok()
-    },
 };
 
 /// The collector gives hiprtc a few lines that make the arm's defines and include its file.

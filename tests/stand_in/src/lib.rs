@@ -1,9 +1,8 @@
-//! A stand-in for libcuda and libamdhip64 that runs kernels on the CPU emulator. It is a test
-//! double, never a source of results.
+//! A stand-in for libcuda and libamdhip64. It is a test double, never a source of results.
 //!
-//! The same library stands in front of the real NVRTC and hiprtc, which is how it knows the source
-//! of a code object, and stands in for NVML. [`cuda`], [`hip`], [`nvrtc`], [`hiprtc`] and [`nvml`]
-//! are the C interfaces; the other modules hold the device, and know nothing of one vendor's calls.
+//! It runs the PTX that NVIDIA's compilers make on the PTX machine, and HIP source on the CPU emulator. To learn
+//! those, the same library stands in front of the real NVRTC and hiprtc. It also stands in for NVML. [`cuda`], [`hip`],
+//! [`nvrtc`], [`hiprtc`] and [`nvml`] are the C interfaces; the other modules hold the device.
 
 mod code;
 mod cuda;

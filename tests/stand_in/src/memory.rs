@@ -55,6 +55,12 @@ impl Heap {
             .ok_or(Status::INVALID_VALUE)
     }
 
+    pub fn allocations(&mut self) -> impl Iterator<Item = (u64, &mut [u8])> {
+        self.0
+            .iter_mut()
+            .map(|(&address, memory)| (address, &mut memory[..]))
+    }
+
     /// A range that lies within one live allocation.
     pub fn range(&mut self, address: u64, bytes: usize) -> Result<&mut [u8]> {
         let (start, memory) = self

@@ -4,31 +4,15 @@
 use std::ffi::c_int;
 use std::sync::OnceLock;
 
-use kassay_emulator::Source;
-use object::{Object, ObjectSection};
-
 use crate::rtc::{Compiler, Program, Text, forward, intercept};
-
-/// On sm_90 a kernel's shared section also counts what the system reserves.
-const RESERVED_SHARED: u64 = 1024;
 
 static NVRTC: Compiler = Compiler {
     variable: crate::REAL_NVRTC,
     real: OnceLock::new(),
     prefix: "nvrtc",
     code: "CUBIN",
-    source: |main, _| Source {
-        main,
-        ..Source::default()
-    },
+    source: None,
     fits_device: |option| option.trim_end_matches('a').ends_with("sm_90"),
-    static_shared: |cubin, symbol| {
-        let size = object::File::parse(cubin)
-            .ok()?
-            .section_by_name(&format!(".nv.shared.{symbol}"))?
-            .size();
-        Some(size.saturating_sub(RESERVED_SHARED) as u32)
-    },
 };
 
 intercept!(NVRTC: nvrtcCreateProgram, nvrtcAddNameExpression, nvrtcCompileProgram);
@@ -43,6 +27,8 @@ forward! {
     nvrtcGetLoweredName(program: Program, name: Text, symbol: *mut Text) -> u32;
     nvrtcGetProgramLogSize(program: Program, size: *mut usize) -> u32;
     nvrtcGetProgramLog(program: Program, log: *mut u8) -> u32;
+    nvrtcGetPTXSize(program: Program, size: *mut usize) -> u32;
+    nvrtcGetPTX(program: Program, text: *mut u8) -> u32;
     nvrtcGetCUBINSize(program: Program, size: *mut usize) -> u32;
     nvrtcGetCUBIN(program: Program, code: *mut u8) -> u32;
 }

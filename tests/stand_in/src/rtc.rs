@@ -1,5 +1,4 @@
-//! What stands in front of a real run-time compiler. Source that compiles is built for the emulator
-//! too.
+//! What stands in front of a real run-time compiler, to learn what can run in the place of its code.
 #![allow(unsafe_code)]
 
 use std::collections::BTreeMap;
@@ -8,9 +7,10 @@ use std::ffi::{CStr, CString, c_char, c_int};
 use std::sync::{Mutex, OnceLock};
 
 use kassay_emulator::Source;
+use kassay_verifier::code_object::CodeObject;
 use libloading::Library;
 
-use crate::code::{Code, Kernel};
+use crate::code::{self, Twin};
 
 pub type Program = usize;
 pub type Text = *const c_char;
@@ -28,12 +28,10 @@ pub struct Compiler {
     /// How its functions' names start, and what they call a code object.
     pub prefix: &'static str,
     pub code: &'static str,
-    /// What the emulator should compile, from a program's name and text.
-    pub source: fn(String, &str) -> Source,
+    /// What the emulator should compile, from a program's text. NVRTC has PTX instead.
+    pub source: Option<fn(&str) -> Source>,
     /// Whether an option asks for the device's architecture.
     pub fits_device: fn(&str) -> bool,
-    /// The static shared memory of the kernel with this symbol.
-    pub static_shared: fn(&[u8], &str) -> Option<u32>,
 }
 
 /// Calls the real function, whose signature is made of the types given.
@@ -122,10 +120,12 @@ impl Compiler {
                 program: *mut Program, text: Text, name: Text, 0: c_int, none: *const Text, none: *const Text
             ) -> u32);
             if status == SUCCESS {
-                SOURCES
-                    .lock()
-                    .unwrap()
-                    .insert(*program, (self.source)(string(name), &string(text)));
+                SOURCES.lock().unwrap().insert(
+                    *program,
+                    self.source
+                        .map(|source| source(&string(text)))
+                        .unwrap_or_default(),
+                );
             }
             status
         }
@@ -150,29 +150,50 @@ impl Compiler {
                 let options = (0..count as usize)
                     .map(|index| string(*options.add(index)))
                     .collect();
-                self.emulate(program, Source { options, ..source });
+                self.remember(program, Source { options, ..source });
             }
             status
         }
     }
 
-    /// Builds the twin of a program that has compiled, while the working directory still holds the
-    /// files.
-    unsafe fn emulate(&self, program: Program, mut source: Source) {
+    unsafe fn read(&self, program: Program, what: &str) -> Vec<u8> {
         let mut size = 0;
         let counted = &raw mut size;
         // SAFETY: the second call writes as many bytes as the first counted.
-        let image = unsafe {
-            real!(self, &format!("Get{}Size", self.code), (program: Program, counted: *mut usize) -> u32);
-            let mut image = vec![0; size];
-            let into = image.as_mut_ptr();
-            real!(self, &format!("Get{}", self.code), (program: Program, into: *mut u8) -> u32);
-            image
-        };
-        if image.is_empty() {
-            return;
+        unsafe {
+            real!(self, &format!("Get{what}Size"), (program: Program, counted: *mut usize) -> u32);
+            let mut bytes = vec![0; size];
+            let into = bytes.as_mut_ptr();
+            real!(self, &format!("Get{what}"), (program: Program, into: *mut u8) -> u32);
+            bytes
         }
+    }
 
+    unsafe fn remember(&self, program: Program, source: Source) {
+        let fits_device = source
+            .options
+            .iter()
+            .any(|option| (self.fits_device)(option));
+        // SAFETY: the program has compiled.
+        unsafe {
+            let image = self.read(program, self.code);
+            if !image.is_empty() {
+                let twin = match self.source {
+                    Some(_) => self.emulate(program, &image, source),
+                    None => Twin::Ptx(
+                        String::from_utf8_lossy(&self.read(program, "PTX"))
+                            .trim_end_matches('\0')
+                            .into(),
+                    ),
+                };
+                code::remember(image, fits_device, twin);
+            }
+        }
+    }
+
+    /// Builds the twin of a program that has compiled, while the working directory still holds the files.
+    unsafe fn emulate(&self, program: Program, image: &[u8], mut source: Source) -> Twin {
+        let object = CodeObject::read(image);
         let mut kernels = BTreeMap::new();
         for name in &source.kernels {
             let (expression, mut symbol) = (
@@ -185,37 +206,21 @@ impl Compiler {
                 real!(self, "GetLoweredName", (program: Program, expression: Text, out: *mut Text) -> u32);
                 string(symbol)
             };
-            let static_shared = (self.static_shared)(&image, &symbol).unwrap_or(0);
-            kernels.insert(
-                symbol,
-                Kernel {
-                    name: name.clone(),
-                    static_shared,
-                },
-            );
+            let static_shared = object
+                .iter()
+                .find_map(|it| it.kernels.get(&symbol)?.shared_bytes);
+            kernels.insert(symbol, (name.clone(), static_shared.unwrap_or(0) as u32));
         }
-
         source.root =
             env::current_dir().expect("the compiler has just read from the working directory");
         // The collector keeps the headers that are meant for the real compiler here. The emulator
         // has its own.
-        let is_the_arms =
-            |folder: &&str| !folder.starts_with(".cuda/") && !folder.starts_with(".hip/");
+        let is_the_arms = |folder: &&str| !folder.starts_with(".hip/");
         let folders = source
             .options
             .iter()
             .filter_map(|option| option.strip_prefix("-I"));
         source.include = folders.filter(is_the_arms).map(String::from).collect();
-        let fits_device = source
-            .options
-            .iter()
-            .any(|option| (self.fits_device)(option));
-        Code {
-            image,
-            fits_device,
-            emulated: kassay_emulator::compile(&source),
-            kernels,
-        }
-        .remember();
+        Twin::Emulated(kassay_emulator::compile(&source).into(), kernels)
     }
 }

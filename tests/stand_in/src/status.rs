@@ -33,6 +33,7 @@ statuses! {
     INVALID_HANDLE = 400,
     NOT_FOUND = 500,
     NOT_READY = 600,
+    ILLEGAL_ADDRESS = 700,
     ASSERT = 710,
     MISALIGNED_ADDRESS = 716,
     LAUNCH_FAILED = 719,
@@ -64,6 +65,25 @@ impl From<kassay_emulator::Error> for Status {
                 Self::MISALIGNED_ADDRESS
             }
             kassay_emulator::Error::Failed(_) => Self::LAUNCH_FAILED,
+        }
+    }
+}
+
+impl From<kassay_ptx::Error> for Status {
+    fn from(error: kassay_ptx::Error) -> Self {
+        use kassay_ptx::ErrorKind::*;
+        eprintln!("{}: {error}", crate::DEVICE_NAME);
+        match error.kind {
+            Malformed => Self::INVALID_PTX,
+            Unsupported | Limit => Self::NOT_SUPPORTED,
+            Refused => Self::INVALID_VALUE,
+            Misaligned => Self::MISALIGNED_ADDRESS,
+            Assert => Self::ASSERT,
+            Trap => Self::LAUNCH_FAILED,
+            // A GPU does not know that its threads will wait for ever.
+            Hang => loop {
+                std::thread::park();
+            },
         }
     }
 }

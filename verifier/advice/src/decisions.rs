@@ -50,6 +50,14 @@ pub fn all(counters: &Counters, bottleneck: Bottleneck) -> Vec<Decision> {
             prefetch(counters, bottleneck),
         ]);
     }
+    // The machine cannot tell what holds a kernel back, so its count of sectors stands alone.
+    if counters.emulated.is_some() {
+        decisions.push(
+            counters
+                .below(CoalescedRatio, 0.5)
+                .map(|it| Change::SharedMemory.because(it.to_string())),
+        );
+    }
     decisions.push(occupancy(counters));
     let change = match bottleneck {
         ComputeBound => Some(Change::LargerTiles {
@@ -82,14 +90,17 @@ fn unroll(counters: &Counters) -> Option<Decision> {
     tier(4, LOW_IPC).or_else(|| tier(2, 2.0))
 }
 
+/// In whole numbers, nine in ten is exact, and a branch that was never reached is not biased.
+pub fn is_biased([taken, not]: [u64; 2]) -> bool {
+    taken.max(not) > taken.min(not).saturating_mul(9)
+}
+
 fn predicate(counters: &Counters) -> Option<Decision> {
-    // In whole numbers, nine in ten is exact, and a branch that was never reached is not biased.
-    let is_biased = |&&[taken, not]: &&[u64; 2]| taken.max(not) > taken.min(not).saturating_mul(9);
     let [taken, not] = counters
         .branches
         .as_ref()?
         .iter()
-        .find(is_biased)?
+        .find(|&&it| is_biased(it))?
         .map(grouped);
     Some(Change::Predicate.because(format!(
         "a branch goes one way over 90% of the time: {taken} taken, {not} not"

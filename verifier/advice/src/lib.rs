@@ -3,6 +3,7 @@
 
 mod bottleneck;
 mod decisions;
+mod lines;
 mod missing;
 mod outline;
 mod plan;
@@ -15,7 +16,7 @@ use std::collections::BTreeMap;
 
 use kassay_base::wording::list;
 use kassay_base::{Input, Refusal};
-use kassay_bundle::{Bundle, Contents, Counters, Metric, Origin, Stall};
+use kassay_bundle::{Bundle, Contents, Counters, LineCounts, Metric, Origin, Stall};
 use kassay_formats::{Evidence, File, Imported, ReadOptions};
 use serde::{Deserialize, Serialize};
 
@@ -55,6 +56,9 @@ struct Kernel {
     metrics: BTreeMap<Metric, f64>,
     stalls: BTreeMap<String, f64>,
     warnings: Vec<String>,
+    /// Present if the PTX machine counted, and no profiler.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    emulated: Option<Vec<LineCounts>>,
 }
 
 const WANTED: &str = "`advise` needs a kernel's counters: save them with `ncu --set detailed --csv --page raw \
@@ -121,7 +125,7 @@ impl Advice {
         if kernels.is_empty() {
             return Err(Refusal::new(
                 "This bundle holds no counters, and is one for `kassay verify`. To get them, \
-                 run `kassay collect --profile` on an NVIDIA GPU.",
+                 run `kassay collect --profile` on an NVIDIA GPU, or collect on `ptx`.",
             ));
         }
         Ok(Self {
@@ -147,6 +151,7 @@ impl Kernel {
             metrics,
             stalls,
             mut warnings,
+            emulated,
             ..
         } = counters;
         if let Some(sm) = sm_version.filter(|&sm| decisions::threads_per_sm(sm).is_none()) {
@@ -170,6 +175,7 @@ impl Kernel {
             metrics,
             stalls,
             warnings,
+            emulated,
         }
     }
 }

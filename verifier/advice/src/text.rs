@@ -55,6 +55,17 @@ impl Kernel {
             "bottleneck",
             format!("{}: {}", self.bottleneck, self.because),
         )];
+        if let Some(lines) = &self.emulated {
+            rows.insert(
+                0,
+                (
+                    "counted",
+                    "by the PTX machine, in a sample of blocks: no GPU ran, so there is no time"
+                        .into(),
+                ),
+            );
+            rows.extend(crate::lines::rows(lines));
+        }
         for (step, decision) in self.plan.log.iter().zip(&self.decisions) {
             rows.extend([
                 ("try", step.clone()),

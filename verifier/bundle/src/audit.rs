@@ -6,7 +6,9 @@ use std::collections::BTreeMap;
 use kassay_base::Digest;
 use serde::{Deserialize, Serialize};
 
-use super::{Activity, Build, CaseEvidence, Collection, Compiler, Device, Entry, paths};
+use super::{
+    Activity, BackendName, Build, CaseEvidence, Collection, Compiler, Device, Entry, paths,
+};
 use crate::spec::{Arm, Launch, Role};
 
 /// Stored bundles are held to these words, so they can never change.
@@ -17,6 +19,9 @@ const NOT_CLAIMED: [&str; 4] = [
      them.",
     "A run on the cpu or host backend is not GPU evidence.",
 ];
+
+const NOT_CLAIMED_ON_PTX: &str =
+    "Nor is a run on the ptx backend, which ran the PTX and not the machine code.";
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -129,7 +134,11 @@ impl<'a> Auditor<'a> {
         };
         Audit {
             traces: self.arms.iter().map(trace).collect(),
-            not_claimed: NOT_CLAIMED.map(String::from).into(),
+            not_claimed: NOT_CLAIMED
+                .into_iter()
+                .chain((collection.backend == BackendName::Ptx).then_some(NOT_CLAIMED_ON_PTX))
+                .map(String::from)
+                .collect(),
         }
     }
 }
@@ -183,7 +192,12 @@ pub fn source_fingerprint<'a>(
         texts(&arm.zeroed),
         list(arm.launch.iter().map(launch)),
     ];
-    join("kassay/source", parts)
+    // An arm with no call keeps the fingerprint that it always had.
+    let call = arm
+        .call
+        .iter()
+        .map(|call| list([texts([&call.expression]), texts(&call.setup)]));
+    join("kassay/source", parts.into_iter().chain(call))
 }
 
 fn compiler(compiler: &Compiler, settings: &BTreeMap<String, String>) -> Digest {

@@ -5,6 +5,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::LineCounts;
+
 /// Each is a fraction, but for `ipc`. A profiler's rate can be over 1.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -49,6 +51,9 @@ pub struct Counters {
     pub branches: Option<Vec<[u64; 2]>>,
     /// What the reader doubts about these figures.
     pub warnings: Vec<String>,
+    /// Present if the PTX machine counted these, and no profiler: what it counted at each source line.
+    #[serde(skip)]
+    pub emulated: Option<Vec<LineCounts>>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

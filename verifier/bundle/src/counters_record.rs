@@ -8,7 +8,7 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
 use crate::spec::Role;
-use crate::{Contents, Counters};
+use crate::{Architecture, Contents, Counters, KernelCounts};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -68,18 +68,29 @@ impl Contents {
     pub fn profiled_launches(&self) -> Vec<(Origin, Counters)> {
         let mut launches = Vec::new();
         for (&index, evidence) in &self.cases {
-            for (&arm, counters) in evidence.counters.iter().flat_map(|record| &record.arms) {
-                let origin = Origin {
-                    arm,
-                    case: self.spec().label(&self.spec().cases[index]),
-                };
-                launches.extend(
-                    counters
-                        .launches
-                        .iter()
-                        .map(|launch| (origin.clone(), launch.clone())),
-                );
-            }
+            let profiled = evidence.counters.iter().flat_map(|record| &record.arms);
+            let profiled = profiled.flat_map(|(&arm, counters)| {
+                counters
+                    .launches
+                    .iter()
+                    .map(move |launch| (arm, launch.clone()))
+            });
+            let sm_version = || Architecture::sm_version(&self.device_of(index)?.architecture);
+            let emulated = evidence.record.counts.iter().flat_map(|(&arm, kernels)| {
+                kernels
+                    .iter()
+                    .take(KernelCounts::MOST_KERNELS)
+                    .map(move |counts| (arm, counts.to_counters(sm_version())))
+            });
+            let origin = |arm| Origin {
+                arm,
+                case: self.spec().label(&self.spec().cases[index]),
+            };
+            launches.extend(
+                profiled
+                    .chain(emulated)
+                    .map(|(arm, counters)| (origin(arm), counters)),
+            );
         }
         launches
     }

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::{
-    ArmRecord, CaseRecord, CaseSeeds, CountersRecord, Damage, OutputRecord, ProfileRecord, RunKind,
-    RunRecord, TimingRecord, paths, to_json,
+    ArmRecord, CaseRecord, CaseSeeds, CountersRecord, Damage, MemoryFinding, OutputRecord,
+    ProfileRecord, RunKind, RunRecord, TimingRecord, paths, to_json,
 };
 use crate::output::{Commitment, Selection, Summary};
 use crate::spec::Role;
@@ -26,6 +26,7 @@ pub struct ArmRun {
     pub stray_writes: Vec<Damage>,
     pub changed_inputs: Vec<Damage>,
     pub order_dependent: bool,
+    pub memory: Option<Vec<MemoryFinding>>,
 }
 
 impl CaseEvidence {
@@ -75,6 +76,7 @@ impl CaseEvidence {
                 stray_writes: arm.stray_writes.clone(),
                 changed_inputs: arm.changed_inputs.clone(),
                 order_dependent: arm.order_dependent,
+                memory: arm.memory.clone(),
             };
             (role, record)
         });

@@ -6,7 +6,7 @@ use std::fmt;
 use kassay_base::Digest;
 use serde::{Deserialize, Serialize};
 
-use super::{Activity, Build, Device, Lane, ShardCases};
+use super::{Activity, Build, Device, KernelCounts, Lane, MemoryFinding, ShardCases};
 use crate::output::Summary;
 use crate::spec::Role;
 
@@ -15,8 +15,16 @@ use crate::spec::Role;
 pub enum BackendName {
     Cuda,
     Hip,
+    Ptx,
     Cpu,
     Host,
+}
+
+impl BackendName {
+    /// Whether it runs GPU code with no GPU, and so takes no times.
+    pub fn is_emulated(self) -> bool {
+        matches!(self, Self::Ptx | Self::Cpu)
+    }
 }
 
 impl fmt::Display for BackendName {
@@ -24,6 +32,7 @@ impl fmt::Display for BackendName {
         f.write_str(match self {
             Self::Cuda => "cuda",
             Self::Hip => "hip",
+            Self::Ptx => "ptx",
             Self::Cpu => "cpu",
             Self::Host => "host",
         })
@@ -82,6 +91,9 @@ pub struct CaseRecord {
     /// Of each arm's first run.
     pub activity: BTreeMap<Role, Activity>,
     pub runs: Vec<RunRecord>,
+    /// What the PTX machine counted in each arm's first run. Only a spec's largest case has it.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub counts: BTreeMap<Role, Vec<KernelCounts>>,
 }
 
 impl CaseRecord {
@@ -93,6 +105,7 @@ impl CaseRecord {
             .all(|arm| {
                 arm.stray_writes.is_empty()
                     && arm.changed_inputs.is_empty()
+                    && arm.memory.iter().all(Vec::is_empty)
                     && arm.outputs.iter().all(|output| output.summary.wrong == 0)
             })
     }
@@ -163,6 +176,9 @@ pub struct ArmRecord {
     /// The outputs were wrong, and came out otherwise with the emulated threads in the opposite
     /// order.
     pub order_dependent: bool,
+    /// What the PTX machine found. Absent if it ran none of the arm's kernels.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub memory: Option<Vec<MemoryFinding>>,
 }
 
 /// Elements that should have been left alone and were not.

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use kassay_base::wording::{grouped, significant};
 use kassay_base::{Digest, Refusal, limits};
 use kassay_bundle::spec::DEFAULT_FILL;
-use kassay_bundle::{BackendName, Contents, Lane, TimingRecord};
+use kassay_bundle::{Contents, Lane, TimingRecord};
 
 use super::Printed;
 use super::notation::Notation;
@@ -116,7 +116,7 @@ impl Series {
             let timing = evidence
                 .timing
                 .as_ref()
-                .filter(|_| case.timed && contents.backend() != BackendName::Cpu)?;
+                .filter(|_| case.timed && !contents.backend().is_emulated())?;
             let instance = contents
                 .checked_spec
                 .problem(case, DEFAULT_FILL)

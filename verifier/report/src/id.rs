@@ -70,6 +70,9 @@ checks! {
         Any("output.max_error_ratio"),
         Any("output.free_rounding_units"),
     ]
+    MemoryBounds "memory.bounds" IfOwed []
+    MemoryUninitialized "memory.uninitialized" IfOwed []
+    MemoryRaces "memory.races" IfOwed []
     TimingRegression "timing.regression" IfOwed [
         Any("timing.max_slowdown"),
         Any("timing.min_samples"),

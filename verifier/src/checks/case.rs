@@ -1,6 +1,6 @@
 //! Every check of one case of a bundle.
 
-use kassay_bundle::{BackendName, Contents};
+use kassay_bundle::Contents;
 use kassay_report::details::CaseOutputs;
 use kassay_report::{Assurance, Check, CheckId};
 
@@ -68,7 +68,7 @@ pub fn checks(
             evidence.and_then(|evidence| evidence.timing.as_ref()),
         ) {
             _ if !case.timed => Vec::new(),
-            (_, None) if contents.backend() == BackendName::Cpu => {
+            (_, None) if contents.backend().is_emulated() => {
                 timed.not_timed("An emulated run is never timed.", "Collect on a GPU.")
             }
             (None, _) if evidence.is_some() => {

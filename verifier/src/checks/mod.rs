@@ -6,6 +6,7 @@ pub(crate) mod bundle;
 pub(crate) mod case;
 pub(crate) mod fallback;
 pub(crate) mod megakernel;
+pub(crate) mod memory;
 pub(crate) mod output;
 pub(crate) mod parts;
 pub(crate) mod policy;

@@ -242,6 +242,7 @@ impl Trace<'_> {
         let code = CodeObject::read(bytes)
             .map_err(|fault| format!("its code object cannot be read, as {fault}"))?;
         let is_for_the_backend = match (self.arm.kind, code.kind) {
+            (_, kind) if collection.backend == BackendName::Ptx => kind == CodeKind::Ptx,
             (ArmKind::Library, CodeKind::SharedLibrary) => code.exports.contains("kassay_launch"),
             (ArmKind::Source, CodeKind::Cubin | CodeKind::Ptx) => {
                 collection.backend == BackendName::Cuda
@@ -305,11 +306,17 @@ impl Trace<'_> {
             ))
         });
         let kernels: String = kernels.take(4).collect();
+        let call = self
+            .arm
+            .call
+            .as_ref()
+            .map(|call| format!(" Called as `{}`.", call.expression));
         format!(
-            "{}{}{}.{kernels}",
+            "{}{}{}.{}{kernels}",
             self.arm.source,
             compiler.unwrap_or_default(),
-            target.unwrap_or_default()
+            target.unwrap_or_default(),
+            call.unwrap_or_default()
         )
     }
 
@@ -416,7 +423,8 @@ fn pair(contents: &Contents, part: &Part) -> Option<Check> {
     let same_code = one.source == other.source
         || (!is_callable && one.code.is_some() && one.code == other.code);
     let same_use = one.launches == other.launches
-        && (candidate.kind == ArmKind::Source || baseline.defines == candidate.defines);
+        && (candidate.kind == ArmKind::Source
+            || (&baseline.defines, &baseline.call) == (&candidate.defines, &candidate.call));
     let assurance = if is_callable {
         Assurance::Reported
     } else {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use kassay_base::Digest;
-use kassay_bundle::spec::{Arm, Role, Spec};
+use kassay_bundle::spec::{Arm, Call, Role, Spec};
 use kassay_bundle::{Bundle, Contents, paths};
 use kassay_report::details::{ArmOutline, FileDiff, Line, LineKind, Link};
 use similar::{ChangeTag, TextDiff};
@@ -153,6 +153,12 @@ fn settings(arm: &Arm) -> String {
         .chain(scratch)
         .chain(zeroed)
         .chain(launches)
+        .chain(
+            arm.call
+                .iter()
+                .flat_map(Call::texts)
+                .map(|text| format!("call {text}")),
+        )
         .map(|line| line + "\n")
         .collect()
 }

@@ -52,7 +52,7 @@ pub fn of_bundle(
         ran_on: match contents.backend() {
             BackendName::Cuda | BackendName::Hip => RanOn::Gpu,
             BackendName::Host => RanOn::Processor,
-            BackendName::Cpu => RanOn::Emulator,
+            BackendName::Ptx | BackendName::Cpu => RanOn::Emulator,
         },
         not_claimed: contents.parts[0].derived_audit.not_claimed.clone(),
         outputs,

@@ -1,7 +1,7 @@
 //! A bundle's timed cases as the samples of the megakernel gate.
 
+use kassay_bundle::Architecture;
 use kassay_bundle::spec::{Megakernel, Role};
-use kassay_bundle::{Architecture, BackendName};
 use kassay_formats::megakernel::{Pollution, Sample};
 
 use super::BundleFacts;
@@ -9,7 +9,7 @@ use super::BundleFacts;
 /// One for each timed case, or in words why the bundle's times cannot be used.
 pub fn samples(facts: &BundleFacts, stated: &Megakernel) -> Result<Vec<Sample>, String> {
     let (contents, spec) = (facts.contents, facts.contents.spec());
-    if contents.backend() == BackendName::Cpu {
+    if contents.backend().is_emulated() {
         return Err("An emulated run is never timed: collect on a GPU.".into());
     }
     if let Some(cause) = facts.void() {

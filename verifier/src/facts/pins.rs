@@ -76,6 +76,7 @@ fn whole_parts(bundle: &Bundle, contents: &Contents) -> BTreeMap<String, Digest>
         scratch,
         zeroed,
         launch,
+        call,
         returns_outputs,
     } = arm.clone();
     let bare = Arm {
@@ -87,6 +88,7 @@ fn whole_parts(bundle: &Bundle, contents: &Contents) -> BTreeMap<String, Digest>
         scratch: BTreeMap::new(),
         zeroed: Vec::new(),
         launch: Vec::new(),
+        call: None,
         returns_outputs,
     };
     let settings = [
@@ -120,7 +122,14 @@ fn whole_parts(bundle: &Bundle, contents: &Contents) -> BTreeMap<String, Digest>
                 ..bare.clone()
             },
         ),
-        ("launches", Arm { launch, ..bare }),
+        (
+            "launches",
+            Arm {
+                launch,
+                call,
+                ..bare
+            },
+        ),
     ];
     let settings = settings.map(|(name, only)| (name.to_owned(), source_fingerprint(&only, [])));
     settings

@@ -64,7 +64,9 @@ fn has_its_backends_device(collection: &Collection) -> bool {
         .as_ref()
         .and_then(|device| Architecture::parse(&device.architecture))
     {
-        Some(Architecture::Nvidia { .. }) => collection.backend == BackendName::Cuda,
+        Some(Architecture::Nvidia { .. }) => {
+            matches!(collection.backend, BackendName::Cuda | BackendName::Ptx)
+        }
         Some(Architecture::Amd { .. }) => collection.backend == BackendName::Hip,
         None => matches!(collection.backend, BackendName::Cpu | BackendName::Host),
     }
@@ -76,6 +78,7 @@ pub fn place<'a>(runs: impl IntoIterator<Item = &'a Collection> + Clone) -> Stri
     match (runs.into_iter().next().map(|run| run.backend), devices) {
         (None, _) => "nowhere".into(),
         (Some(BackendName::Cpu), _) => "emulated on a CPU, which is not GPU evidence".into(),
+        (Some(BackendName::Ptx), _) => "emulated as PTX, which is not GPU evidence".into(),
         (Some(BackendName::Host), Some(devices)) => {
             format!("on a processor ({devices}), which is not GPU evidence")
         }

@@ -7,7 +7,7 @@ use kassay_bundle::{BackendName, Calls, Contents, Telemetry, TimingRecord};
 pub fn check(contents: &Contents, case: &Case, record: &TimingRecord) -> Result<(), String> {
     let backend = contents.backend();
     let timer = match backend {
-        BackendName::Cpu => return Err("an emulated run has no times".into()),
+        BackendName::Ptx | BackendName::Cpu => return Err("an emulated run has no times".into()),
         BackendName::Cuda => "CUDA events",
         BackendName::Hip => "HIP events",
         BackendName::Host => "monotonic clock",

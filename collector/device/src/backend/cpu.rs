@@ -42,6 +42,7 @@ impl Backend for Cpu {
             defines,
             options,
             kernels,
+            ..
         } = source.clone();
         let given = emulator::Source {
             root,
@@ -117,6 +118,7 @@ impl Backend for Cpu {
         Schedule {
             reversed,
             poison_shared,
+            ..
         }: Schedule,
     ) {
         self.schedule = emulator::Schedule {
@@ -152,6 +154,7 @@ mod tests {
         )
         .unwrap();
         let source = Source {
+            call: None,
             root: root.path().into(),
             main: "k.cu".into(),
             include: Vec::new(),

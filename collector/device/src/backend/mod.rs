@@ -9,6 +9,7 @@ mod host;
 pub mod library;
 mod machine;
 mod own_kernels;
+pub mod ptx;
 pub mod recording;
 mod strided;
 mod timed;
@@ -17,7 +18,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use kassay_bundle::spec::Arm;
+use kassay_bundle::spec::{Arm, Plan, Spec};
 use kassay_bundle::{BackendName, Build, Device, Lane};
 use serde::{Deserialize, Serialize};
 
@@ -51,8 +52,37 @@ impl Fault {
     }
 }
 
-pub fn open(name: BackendName) -> Result<Box<dyn Backend>, Fault> {
-    open_on(name, None)
+/// Which backend to open, and how.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct Opening {
+    pub backend: BackendName,
+    /// What `ptx` emulates.
+    pub architecture: ptx::Architecture,
+    /// A GPU backend then works on the default stream, so that what a launcher puts there is timed.
+    pub on_default_stream: bool,
+}
+
+impl From<BackendName> for Opening {
+    fn from(backend: BackendName) -> Self {
+        Self {
+            backend,
+            architecture: ptx::Architecture::default(),
+            on_default_stream: false,
+        }
+    }
+}
+
+impl Opening {
+    pub fn for_spec(backend: BackendName, spec: &Spec) -> Self {
+        Self {
+            on_default_stream: spec.arms.values().any(|arm| arm.call.is_some()),
+            ..backend.into()
+        }
+    }
+}
+
+pub fn open(name: impl Into<Opening>) -> Result<Box<dyn Backend>, Fault> {
+    open_on(name.into(), None)
 }
 
 /// A device and a stream on it that another part of this process owns.
@@ -61,11 +91,19 @@ pub struct Queue {
     pub device: i32,
     /// The driver's handle. 0 is the default stream.
     pub stream: usize,
+    /// A framework has loaded a runtime of its own, and the stream is that one's.
+    pub is_of_a_framework: bool,
 }
 
 /// As [`open`], but a GPU backend puts all its work on `queue`.
-pub fn open_on(name: BackendName, queue: Option<Queue>) -> Result<Box<dyn Backend>, Fault> {
-    Ok(match name {
+pub fn open_on(opening: Opening, queue: Option<Queue>) -> Result<Box<dyn Backend>, Fault> {
+    let queue = queue.or(opening.on_default_stream.then_some(Queue {
+        device: 0,
+        stream: 0,
+        is_of_a_framework: false,
+    }));
+    Ok(match opening.backend {
+        BackendName::Ptx => Box::new(ptx::Ptx::open(opening.architecture)?),
         BackendName::Cuda => Box::new(cuda::Cuda::open_on(queue)?),
         BackendName::Hip => Box::new(hip::Hip::open_on(queue)?),
         BackendName::Cpu => Box::new(cpu::Cpu::open()?),
@@ -74,7 +112,7 @@ pub fn open_on(name: BackendName, queue: Option<Queue>) -> Result<Box<dyn Backen
 }
 
 /// An arm's files and how to compile them.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Source {
     /// A private folder with the arm's files and nothing else. The other paths are relative to it,
     /// and it must show in no message, option or code object.
@@ -88,11 +126,18 @@ pub struct Source {
     pub options: Vec<String>,
     /// The kernels that will be launched, as C++ names: `gemm`, `ops::gemm<float, TILE>`.
     pub kernels: BTreeSet<String>,
+    /// The launcher that a library is to be made round.
+    pub call: Option<library::Launcher>,
 }
 
 impl Source {
-    pub fn of(arm: &Arm, root: PathBuf) -> Self {
+    /// `plan` is that of any case.
+    pub fn of(arm: &Arm, plan: &Plan, root: PathBuf) -> Self {
         Self {
+            call: arm.call.as_ref().map(|call| {
+                library::Launcher::new(call, plan)
+                    .without_defines(|name| arm.defines.contains_key(name))
+            }),
             root,
             main: arm.source.clone(),
             include: arm.include.clone(),
@@ -227,6 +272,8 @@ pub struct Schedule {
     pub reversed: bool,
     /// Start each block with NaN patterns in shared memory instead of zeros.
     pub poison_shared: bool,
+    /// Count the accesses and branches of each source line.
+    pub counts: bool,
 }
 
 /// A device with one in-order queue. It lives in a worker process, so a crash or a hang costs only
@@ -237,12 +284,20 @@ pub trait Backend {
     /// Compiles and loads an arm.
     fn build(&mut self, source: &Source) -> Result<Built, Fault>;
 
+    /// Compiles and loads a library arm. Also gives its code object.
+    fn build_library(
+        &mut self,
+        source: &Source,
+    ) -> Result<(library::Library, Build, Vec<u8>), Fault> {
+        library::build(source, &self.platform()?)
+    }
+
     /// What library arms are built and run with.
     fn platform(&self) -> Result<library::Platform, Fault> {
-        let fix = "use `--backend host` for host code, or `--backend cuda` or `hip` on a machine \
-             with a GPU";
+        let fix = "use `--backend host` for host code, `--backend ptx` for CUDA, or `--backend \
+                   cuda` or `hip` on a machine with a GPU";
         Err(Fault::Unavailable(format!(
-            "this backend does not run `library` arms: {fix}."
+            "this backend does not run `library` arms or a `call`: {fix}."
         )))
     }
 
@@ -285,6 +340,14 @@ pub trait Backend {
 
     /// A real device picks its own order.
     fn set_schedule(&mut self, _schedule: Schedule) {}
+
+    /// Tells a backend that checks each access where the buffers of the next launches lie.
+    fn watch(&mut self, _plan: &Plan, _starts: &[Address]) {}
+
+    /// What such a backend has found since this was last called.
+    fn take_inspection(&mut self) -> Option<ptx::Inspection> {
+        None
+    }
 }
 
 #[cfg(test)]

@@ -41,6 +41,7 @@ impl OwnKernels {
         let folder = tempfile::tempdir().map_err(unwritable)?;
         fs::write(folder.path().join(FILE), include_str!("own_kernels.cu")).map_err(unwritable)?;
         let source = Source {
+            call: None,
             root: folder.path().into(),
             main: FILE.into(),
             include: Vec::new(),

@@ -1,6 +1,7 @@
 //! A backend that counts each call that passes through it, so that a bundle tells what was done,
 //! not what was planned.
 
+use kassay_bundle::spec::Plan;
 use kassay_bundle::{Calls, Device, Lane};
 
 use super::{Address, Backend, Built, Fault, Launch, ProgramId, Source, TimedBackend};
@@ -97,6 +98,10 @@ impl Backend for Recording<'_> {
     fn synchronize(&mut self) -> Result<(), Fault> {
         self.counts.syncs += 1;
         self.backend.synchronize()
+    }
+
+    fn watch(&mut self, plan: &Plan, starts: &[Address]) {
+        self.backend.watch(plan, starts);
     }
 
     fn timed(&mut self) -> Result<Option<&mut dyn TimedBackend>, Fault> {

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
+use std::sync::PoisonError;
 
 use kassay_bundle::spec::{ArmKind, Case, CheckedSpec, DEFAULT_FILL, Plan, Role, Spec, SpecError};
-use kassay_bundle::{Activity, CaseSeeds, Device};
+use kassay_bundle::{Activity, BackendName, CaseSeeds, Device};
 
 use super::buffers::Buffers;
 use super::callable::{Callable, Loans};
@@ -14,6 +15,7 @@ use super::protocol::{ArmBuild, Event, Measurement, Observation, Readiness};
 use super::timing::Protocol;
 use super::timing_buffers::TimingBuffers;
 use super::{Tensors, activity};
+use crate::backend::ptx::Inspector;
 use crate::backend::recording::Recording;
 use crate::backend::{self, Backend, Fault, Schedule, Source};
 
@@ -38,7 +40,13 @@ impl Bench {
     /// On the candidate's device and stream.
     pub fn of_callables(callables: BTreeMap<Role, Rc<dyn Callable>>) -> Result<Self, Fault> {
         let candidate = &callables[&Role::Candidate];
-        let mut bench = Self::new(backend::open_on(candidate.backend(), candidate.queue()?)?);
+        // A callable brings the PTX machine along, and its tensors are the host's.
+        let backend = if candidate.backend() == BackendName::Ptx {
+            BackendName::Host
+        } else {
+            candidate.backend()
+        };
+        let mut bench = Self::new(backend::open_on(backend.into(), candidate.queue()?)?);
         // Even an untimed run needs the backend's own kernels, to copy what is returned.
         bench.backend.timed()?;
         for (role, callable) in callables {
@@ -50,7 +58,20 @@ impl Bench {
     }
 
     pub fn device(&self) -> Device {
-        self.backend.device()
+        self.with_inspector(Role::Candidate, |it| it.architecture.describe())
+            .unwrap_or_else(|| self.backend.device())
+    }
+
+    fn with_inspector<T>(&self, role: Role, work: impl FnOnce(&mut Inspector) -> T) -> Option<T> {
+        let Program::Callable(callable, _) = self.programs.get(&role)? else {
+            return None;
+        };
+        Some(work(
+            &mut callable
+                .inspector()?
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner),
+        ))
     }
 
     pub fn get_ready(&mut self, to_time: bool) -> Result<Readiness, Fault> {
@@ -101,16 +122,21 @@ impl Bench {
         let buffers = &self.buffers[&role];
         self.backend.switch_to(role.into())?;
         self.backend.set_schedule(schedule);
+        self.with_inspector(role, |it| it.counts = schedule.counts);
         let mut backend = Recording::logging(&mut *self.backend);
         buffers.load(&mut backend, inputs)?;
         buffers.launch(&mut backend)?;
         buffers.take_returned(&mut backend)?;
         backend.synchronize()?;
         buffers.spoil_returned(&mut backend)?;
-        Ok((
+        let (seen, activity) = (
             buffers.observe(&mut backend, inputs)?,
             activity::of(backend.log.unwrap_or_default(), buffers),
-        ))
+        );
+        let inspection = self
+            .with_inspector(role, Inspector::take)
+            .unwrap_or_else(|| self.backend.take_inspection());
+        Ok((Observation { inspection, ..seen }, activity))
     }
 
     pub fn time(

@@ -46,6 +46,7 @@ impl Buffers {
             ));
         }
         lay_guards(backend, &plan, &starts)?;
+        backend.watch(&plan, &starts);
         let library = match program {
             Program::Kernels(id) => {
                 return Ok(Self {
@@ -143,6 +144,7 @@ impl Buffers {
                 )?,
             }
         }
+        backend.watch(&self.plan, &self.starts);
         lay_guards(backend, &self.plan, &self.starts)
     }
 
@@ -245,6 +247,7 @@ impl Buffers {
             outputs: writer.finish()?,
             stray_writes,
             changed_inputs: Vec::new(),
+            inspection: None,
         })
     }
 

@@ -4,13 +4,14 @@
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use kassay_bundle::spec::{Plan, Role};
 use kassay_bundle::{BackendName, Build, Files};
 
 use super::Returned;
 pub use super::returned::Allocation;
+use crate::backend::ptx::Inspector;
 use crate::backend::{Address, Backend, Fault, Queue};
 
 /// The arms of a spec and its reference, where those are callables.
@@ -57,6 +58,9 @@ pub trait Callable {
     fn bind(&self, plan: &Plan, starts: &[Address], loan: Loan) -> Result<Box<dyn Bound>, Fault>;
 
     fn launched(&self, role: Role) -> anyhow::Result<Files>;
+
+    /// What runs its kernels, if its backend is `ptx`.
+    fn inspector(&self) -> Option<Arc<Mutex<Inspector>>>;
 }
 
 /// A callable with its arguments.

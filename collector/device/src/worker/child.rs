@@ -8,14 +8,14 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use kassay_bundle::spec::{ArmKind, Case, Plan, Role, Spec};
-use kassay_bundle::{Activity, BackendName, CaseSeeds, Device};
+use kassay_bundle::{Activity, CaseSeeds, Device};
 use serde::de::DeserializeOwned;
 
 use super::Tensors;
 use super::channel::Channel;
 use super::process::Process;
 use super::protocol::{ArmBuild, Event, Measurement, Observation, Readiness, Request, Timed};
-use crate::backend::{Fault, Schedule, Source};
+use crate::backend::{Fault, Opening, Schedule, Source};
 
 /// Loading a driver or a compiler is slow on a cold machine, however short a limit the kernels are
 /// given.
@@ -33,7 +33,7 @@ impl Child {
     /// Starts a worker on `backend`. It keeps its files in `temporary`, and has `time_limit` for
     /// each request.
     pub fn start(
-        backend: BackendName,
+        backend: Opening,
         temporary: &Path,
         time_limit: Duration,
     ) -> Result<(Self, Device), Fault> {

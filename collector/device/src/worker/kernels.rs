@@ -18,10 +18,7 @@ pub struct Kernels {
 
 impl Kernels {
     pub fn new(program: ProgramId, plan: &Plan, starts: &[Address]) -> Self {
-        let bytes_of = |argument: &Argument| match argument {
-            Argument::Buffer(buffer) => starts[*buffer].0.to_le_bytes().to_vec(),
-            Argument::Scalar(bytes) => bytes.clone(),
-        };
+        let bytes_of = |argument: &Argument| argument.bytes(|buffer| starts[buffer].0);
         let launches = plan.launches.iter().map(|planned| {
             let launch = Launch {
                 kernel: planned.kernel.clone(),

@@ -24,9 +24,9 @@ use std::path::Path;
 use std::time::Duration;
 
 use kassay_bundle::spec::{ArmKind, Case, Plan, Role, Spec};
-use kassay_bundle::{Activity, BackendName, CaseSeeds, Device};
+use kassay_bundle::{Activity, CaseSeeds, Device};
 
-use crate::backend::{Fault, Schedule, Source};
+use crate::backend::{Fault, Opening, Schedule, Source};
 use bench::Bench;
 use callable::Callables;
 use child::Child;
@@ -52,11 +52,11 @@ impl Worker {
     /// Starts a child on `backend`. It keeps its files in `temporary`, and has `time_limit` for
     /// each request.
     pub fn start(
-        backend: BackendName,
+        backend: impl Into<Opening>,
         temporary: &Path,
         time_limit: Duration,
     ) -> Result<(Self, Device), Fault> {
-        Child::start(backend, temporary, time_limit)
+        Child::start(backend.into(), temporary, time_limit)
             .map(|(child, device)| (Self::Child(child), device))
     }
 

@@ -14,7 +14,7 @@ use super::SUBCOMMAND;
 use super::buffers::Buffers;
 use super::program::Program;
 use super::timing_buffers::TimingBuffers;
-use crate::backend::{self, Source, cuda};
+use crate::backend::{self, Opening, Source, cuda};
 
 #[derive(Serialize, Deserialize)]
 pub struct ProfiledRun {
@@ -64,7 +64,7 @@ impl ProfiledRun {
             ..spec
         })?;
         let instance = checked_spec.problem(&case, DEFAULT_FILL)?.instance;
-        let mut backend = backend::open(BackendName::Cuda)?;
+        let mut backend = backend::open(Opening::for_spec(BackendName::Cuda, checked_spec.spec()))?;
         let (program, _) = Program::build(&mut *backend, kind, &source)?;
         let mut timing_buffers = TimingBuffers::new(
             backend

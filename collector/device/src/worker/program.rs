@@ -7,7 +7,7 @@ use serde_bytes::ByteBuf;
 
 use super::ArmBuild;
 use super::callable::{Callable, Loans};
-use crate::backend::library::{self, Library};
+use crate::backend::library::Library;
 use crate::backend::{Backend, Fault, ProgramId, Source};
 
 /// The C library's words for ENOSPC, EDQUOT, EFBIG and SIGXFSZ. A compiler has no other way to tell
@@ -40,7 +40,7 @@ impl Program {
             }
             ArmKind::Library => {
                 let (library, record, code) =
-                    library::build(source, &backend.platform()?).map_err(blame_full_disk)?;
+                    backend.build_library(source).map_err(blame_full_disk)?;
                 (Self::Library(library), record, Some(code))
             }
             ArmKind::Callable => {

@@ -2,17 +2,18 @@
 //! Fault>`.
 
 use kassay_bundle::spec::{ArmKind, Case, Plan, Role, Spec};
-use kassay_bundle::{BackendName, Build, CaseSeeds, Damage, ProfileRecord, RunKind, TimingRecord};
+use kassay_bundle::{Build, CaseSeeds, Damage, ProfileRecord, RunKind, TimingRecord};
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
 use super::Tensors;
-use crate::backend::{Schedule, Source};
+use crate::backend::ptx::Inspection;
+use crate::backend::{Opening, Schedule, Source};
 
 #[derive(Serialize, Deserialize)]
 pub enum Request {
     /// Answered with the `Device`.
-    Open(BackendName),
+    Open(Opening),
     /// Sets up the timing if it is wanted. Answered with the [`Readiness`].
     GetReady { to_time: bool },
     /// Answered with an [`ArmBuild`].
@@ -83,4 +84,5 @@ pub struct Observation {
     pub outputs: Tensors,
     pub stray_writes: Vec<Damage>,
     pub changed_inputs: Vec<Damage>,
+    pub inspection: Option<Inspection>,
 }

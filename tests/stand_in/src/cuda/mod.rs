@@ -7,6 +7,7 @@
 pub mod ordering;
 mod persistence;
 mod profiler;
+mod runtime;
 
 use std::cell::Cell;
 use std::ffi::{CStr, c_char, c_int};
@@ -163,7 +164,7 @@ extern "C" fn cuDeviceTotalMem_v2(bytes: Out<usize>, device: c_int) -> u32 {
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn cuDeviceGetAttribute(value: Out<u32>, attribute: u32, device: c_int) -> u32 {
+pub extern "C" fn cuDeviceGetAttribute(value: Out<u32>, attribute: u32, device: c_int) -> u32 {
     let major = if Behaviour::NewerThanNvrtc.is_selected() {
         99
     } else {
@@ -323,17 +324,37 @@ pub unsafe extern "C" fn cuModuleLoadDataEx(
     };
     in_context(|device| {
         if starts_with(b"\x7fELF") {
-            return put(module, device.load(Code::recall(starts_with)?));
+            // SAFETY: a cubin ends with its program headers or its section headers, which its own header places.
+            let whole = || unsafe { slice::from_raw_parts(image, elf_bytes(&*image.cast())) };
+            return put(
+                module,
+                device.load(Code::recall(starts_with).unwrap_or_else(|| Code::of_cubin(whole()))?),
+            );
         }
+        // SAFETY: PTX is a C string.
+        let error = match Code::of_ptx(&unsafe { CStr::from_ptr(image.cast()) }.to_string_lossy()) {
+            Ok(code) => return put(module, device.load(code)),
+            Err(error) => error,
+        };
         if let (Some(log), Some(size)) = (
             option(ERROR_LOG_BUFFER),
             option(ERROR_LOG_BUFFER_SIZE_BYTES),
         ) {
             // SAFETY: the caller gives a buffer of that size.
-            unsafe { put_text(log, size.addr(), "the stand-in driver runs no PTX") };
+            unsafe { put_text(log, size.addr(), &error.message) };
         }
         Err(Status::INVALID_PTX)
     })
+}
+
+fn elf_bytes(header: &[u8; 64]) -> usize {
+    let field = |at: usize, size: usize| {
+        header[at..at + size]
+            .iter()
+            .rev()
+            .fold(0, |value, &byte| value << 8 | usize::from(byte))
+    };
+    (field(32, 8) + field(54, 2) * field(56, 2)).max(field(40, 8) + field(58, 2) * field(60, 2))
 }
 
 #[unsafe(no_mangle)]
@@ -357,6 +378,7 @@ extern "C" fn cuFuncGetParamInfo(
     in_context(|device| {
         let sizes = device
             .function(function)?
+            .kernel
             .parameter_sizes
             .get(..=index)
             .ok_or(Status::INVALID_VALUE)?;
@@ -376,7 +398,7 @@ pub extern "C" fn cuFuncGetAttribute(value: Out<u32>, attribute: u32, function: 
     in_context(|device| {
         let function = device.function(function)?;
         match attribute {
-            0 => put(value, device::BLOCK_THREADS), // MAX_THREADS_PER_BLOCK
+            0 => put(value, function.kernel.most_threads), // MAX_THREADS_PER_BLOCK
             1 => put(value, function.kernel.static_shared), // SHARED_SIZE_BYTES
             MAX_DYNAMIC_SHARED_SIZE_BYTES => put(value, function.dynamic_shared),
             _ => Err(Status::INVALID_VALUE),
@@ -414,7 +436,7 @@ pub extern "C" fn cuOccupancyMaxActiveBlocksPerMultiprocessor(
 ///
 /// `arguments` has a pointer for each of the function's parameters, to a value of that parameter's
 /// size.
-unsafe fn launch(
+pub(super) unsafe fn launch(
     function: Handle,
     shape: Shape,
     stream: Handle,
@@ -428,6 +450,7 @@ unsafe fn launch(
             slice::from_raw_parts(*arguments.add(index), *size as usize)
         };
         let arguments = function
+            .kernel
             .parameter_sizes
             .iter()
             .enumerate()

@@ -62,7 +62,7 @@ extern "C" fn cuEventSynchronize(event: Handle) -> u32 {
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn cuStreamWaitEvent(stream: Handle, event: Handle, _flags: u32) -> u32 {
+pub extern "C" fn cuStreamWaitEvent(stream: Handle, event: Handle, _flags: u32) -> u32 {
     in_context(|device| {
         device
             .stamp(event)?

@@ -16,7 +16,7 @@ const PERSISTING_L2_CACHE_SIZE: u32 = 6;
 const FIRST_LIMIT: usize = 1024;
 
 /// The base, the length in bytes, and what becomes of hits and misses.
-type Window = [u64; 4];
+pub type Window = [u64; 4];
 
 static WINDOWS: Mutex<BTreeMap<Handle, Window>> = Mutex::new(BTreeMap::new());
 static HAS_LINES: AtomicBool = AtomicBool::new(false);
@@ -63,7 +63,7 @@ extern "C" fn cuCtxGetLimit(value: Out<usize>, limit: u32) -> u32 {
 
 /// A driver may wait for the device here, so this does.
 #[unsafe(no_mangle)]
-extern "C" fn cuCtxSetLimit(limit: u32, value: usize) -> u32 {
+pub extern "C" fn cuCtxSetLimit(limit: u32, value: usize) -> u32 {
     in_context(|device| {
         if Behaviour::Reticent.is_selected() || limit != PERSISTING_L2_CACHE_SIZE {
             return Err(Status::NOT_SUPPORTED);
@@ -92,7 +92,11 @@ extern "C" fn cuStreamGetAttribute(stream: Handle, attribute: u32, value: Out<Wi
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn cuStreamSetAttribute(stream: Handle, attribute: u32, value: Option<&Window>) -> u32 {
+pub extern "C" fn cuStreamSetAttribute(
+    stream: Handle,
+    attribute: u32,
+    value: Option<&Window>,
+) -> u32 {
     if_supported(|| {
         let value = value
             .filter(|_| attribute == ACCESS_POLICY_WINDOW)

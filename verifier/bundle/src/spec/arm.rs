@@ -69,9 +69,30 @@ pub struct Arm {
     /// Outputs and scratch buffers that are cleared before the first launch.
     pub zeroed: Vec<String>,
     pub launch: Vec<Launch>,
+    /// The arm's own launcher. The collector makes a library round it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub call: Option<Call>,
     /// A callable gives back outputs of its own making, and is not handed any.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub returns_outputs: bool,
+}
+
+/// C++ expressions, in which the names of buffers and sizes stand for them.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Call {
+    /// Such as `softmax(y, x, M, N, stream)`.
+    pub expression: String,
+    /// What `main` would do first. It is not timed.
+    pub setup: Option<String>,
+}
+
+impl Call {
+    pub const MOST_BYTES: usize = 4096;
+
+    pub fn texts(&self) -> impl Iterator<Item = &String> {
+        self.setup.iter().chain([&self.expression])
+    }
 }
 
 /// A launch whose sizes and arguments are still expressions.

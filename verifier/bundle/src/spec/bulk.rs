@@ -3,7 +3,7 @@
 use kassay_base::limits;
 use kassay_base::wording::grouped;
 
-use super::{Arm, Launch, Spec, SpecError};
+use super::{Arm, Call, Launch, Spec, SpecError};
 
 /// What an item of a list counts for besides its text, since an empty one is work too.
 const ITEM_BYTES: usize = 8;
@@ -31,6 +31,16 @@ pub fn check(spec: &Spec) -> Result<(), SpecError> {
         .within("cases"));
     }
     for (role, arm) in &spec.arms {
+        if arm
+            .call
+            .iter()
+            .flat_map(Call::texts)
+            .any(|text| text.len() > Call::MOST_BYTES)
+        {
+            return Err(past(format!("{} KiB in a call", Call::MOST_BYTES >> 10))
+                .within("call")
+                .within(role.name()));
+        }
         let defines = bytes(arm.defines.keys());
         if let Some(position) = arm
             .launch

@@ -1,6 +1,7 @@
 //! The spec as a bundle stores it: cases multiplied out, and paths relative to the arm's own
 //! folder.
 
+mod argument;
 mod arm;
 mod bulk;
 mod checked_spec;
@@ -25,14 +26,15 @@ use serde::{Deserialize, Serialize};
 
 use crate::RunKind;
 use crate::output::{Rule, Tolerances};
-pub use arm::{Arm, ArmKind, Launch, LibraryForm};
+pub use argument::Argument;
+pub use arm::{Arm, ArmKind, Call, Launch, LibraryForm};
 pub use checked_spec::CheckedSpec;
 pub(crate) use cost::NODE;
 pub use digests::Digests;
 pub use error::{Key, SpecError};
 pub use fallback::{Fallback, Trigger};
 pub use megakernel::{Megakernel, Scale};
-pub use plan::{Argument, Buffer, HostCall, Plan, PlannedLaunch, PlannedTensor};
+pub use plan::{Buffer, HostCall, Plan, PlannedLaunch, PlannedTensor};
 pub use problem::Problem;
 pub use profile::{Extent, Profiling, SyncMode};
 

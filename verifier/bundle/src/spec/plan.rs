@@ -9,7 +9,7 @@ use kassay_definition::{
 };
 use serde::{Deserialize, Serialize};
 
-use super::{Arm, ArmKind, Launch, SpecError, loops};
+use super::{Argument, Arm, ArmKind, Launch, SpecError, loops};
 use crate::Build;
 
 /// Device memory that an arm is given.
@@ -37,23 +37,6 @@ pub struct PlannedTensor {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Argument {
-    /// The address of one of [`Plan::buffers`].
-    Buffer(usize),
-    /// A number's little-endian bytes.
-    Scalar(Vec<u8>),
-}
-
-impl Argument {
-    pub fn size(&self) -> u32 {
-        match self {
-            Self::Buffer(_) => 8,
-            Self::Scalar(bytes) => bytes.len() as u32,
-        }
-    }
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct PlannedLaunch {
     pub kernel: String,
     pub grid: [u32; 3],
@@ -75,7 +58,7 @@ pub enum HostCall {
     Allocate(u64),
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize)]
 pub struct Plan {
     /// The inputs in declared order, then the outputs that are not in place, then scratch.
     pub buffers: Vec<Buffer>,
@@ -87,6 +70,7 @@ pub struct Plan {
     pub tensors: Vec<PlannedTensor>,
     /// The case's sizes, and the defines that are whole numbers.
     pub sizes: BTreeMap<String, i64>,
+    pub reals: Reals,
     /// None for a library, which makes its own.
     pub launches: Vec<PlannedLaunch>,
 }
@@ -105,6 +89,7 @@ impl Plan {
         let mut plan = Self {
             inputs: instance.inputs().len(),
             sizes: sizes.collect(),
+            reals: reals.clone(),
             ..Self::default()
         };
         for tensor in instance.inputs() {
@@ -126,16 +111,19 @@ impl Plan {
                 numbers,
                 reals,
                 buffers: &buffers,
+                allocated: &plan.buffers,
             };
             let tensor = scope
                 .scratch(name, text)
                 .map_err(|error| error.within(name.as_str()).within("scratch"))?;
             buffers.insert(name, plan.add(&tensor));
         }
+        let allocated = plan.buffers.clone();
         let scope = Scope {
             numbers,
             reals,
             buffers: &buffers,
+            allocated: &allocated,
         };
         for (position, name) in arm.zeroed.iter().enumerate() {
             let buffer = scope
@@ -149,6 +137,9 @@ impl Plan {
                 .map(|launch| plan.launches.push(launch))
         })?;
         match (arm.kind, plan.launches.is_empty()) {
+            (ArmKind::Source | ArmKind::Callable, _) if arm.call.is_some() => {
+                Err("only a library is made round a `call`")
+            }
             (ArmKind::Source, true) => Err("an arm with `source` needs at least one launch"),
             (ArmKind::Library, false) => Err("an arm with `library` has no launches"),
             (ArmKind::Callable, false) => Err("a callable has no launches"),
@@ -258,6 +249,7 @@ struct Scope<'a> {
     numbers: &'a BTreeMap<String, i128>,
     reals: &'a Reals,
     buffers: &'a BTreeMap<&'a str, usize>,
+    allocated: &'a [Buffer],
 }
 
 impl Scope<'_> {
@@ -301,7 +293,9 @@ impl Scope<'_> {
                 .size(&launch.shared, 0)
                 .map_err(|error| error.within("shared"))?,
             cooperative: launch.cooperative,
-            arguments: each(&launch.args, "args", |text| self.argument(text.trim()))?,
+            arguments: each(&launch.args, "args", |text| {
+                Argument::read(text.trim(), 0, &|text| self.argument(text))
+            })?,
             then: each(&launch.then, "then", |text| self.host_call(text.trim()))?,
             operation: launch.operation.clone(),
         })
@@ -358,9 +352,39 @@ impl Scope<'_> {
         }
     }
 
+    /// From elements to bytes. As in C, it may be one past the end.
+    fn offset(
+        &self,
+        Buffer {
+            name, dtype, bytes, ..
+        }: &Buffer,
+        text: &str,
+    ) -> Result<u64, SpecError> {
+        let size = dtype.size() as u64;
+        match evaluate_scalar(text, self.numbers)?.0 {
+            Value::Int(offset) if (0..=(bytes / size).into()).contains(&offset) => {
+                Ok(offset as u64 * size)
+            }
+            _ => Err(SpecError::new(format!(
+                "an offset into `{name}` must be a whole number from 0 to {}",
+                bytes / size
+            ))),
+        }
+    }
+
     fn argument(&self, text: &str) -> Result<Argument, SpecError> {
         if let Some(&buffer) = self.buffers.get(text) {
-            return Ok(Argument::Buffer(buffer));
+            return Ok(Argument::address(buffer, 0));
+        }
+        if let Some((name, offset)) = text.split_once('+')
+            && let Some(&buffer) = self.buffers.get(name.trim())
+        {
+            return self
+                .offset(&self.allocated[buffer], offset)
+                .map(|offset| Argument::address(buffer, offset));
+        }
+        if let Ok(flag) = text.parse::<bool>() {
+            return Ok(Argument::number(vec![flag.into()]));
         }
         let is_name = text.starts_with(char::is_alphabetic)
             && text.chars().all(|c| c.is_alphanumeric() || c == '_');
@@ -371,7 +395,7 @@ impl Scope<'_> {
             (value, Some(dtype)) => {
                 let mut bytes = Vec::new();
                 dtype.encode(value, &mut bytes);
-                Ok(Argument::Scalar(bytes))
+                Ok(Argument::number(bytes))
             }
             (value, None) => {
                 let usual = if matches!(value, Value::Int(_)) {

@@ -1,6 +1,5 @@
 //! The gate on a bundle, in which each timed case is one sample.
 
-use kassay_bundle::BackendName;
 use kassay_report::{Assurance, Check, CheckId};
 
 use super::gates;
@@ -21,7 +20,7 @@ pub fn of_bundle(facts: &BundleFacts, limits: &MegakernelLimits) -> Vec<Check> {
         }
         Err(why) => {
             // A machine that can time the arms owes the gate.
-            let required = facts.contents.backend() != BackendName::Cpu;
+            let required = !facts.contents.backend().is_emulated();
             let ids = [CheckId::MegakernelSpeedup, CheckId::MegakernelSamples]
                 .into_iter()
                 .chain(GATES.iter().map(|gate| gate.id));

@@ -6,7 +6,7 @@ use std::iter;
 
 use kassay_base::wording::{count, duration, grouped, list};
 use kassay_bundle::spec::{Case, Plan, Role, SyncMode};
-use kassay_bundle::{BackendName, CaseEvidence, Contents, ProfileRecord};
+use kassay_bundle::{CaseEvidence, Contents, ProfileRecord};
 use kassay_report::Assurance::Consistent;
 use kassay_report::{Check, CheckId};
 
@@ -34,7 +34,7 @@ pub fn checks(
     let unmeasured = |why, fix| unmade(&TIME_GATES, Consistent, why, fix);
     let mut checks = match evidence.and_then(|evidence| evidence.profile.as_ref()) {
         _ if !case.timed && spec.cases.iter().any(|case| case.timed) => Vec::new(),
-        _ if contents.backend() == BackendName::Cpu => unmeasured(
+        _ if contents.backend().is_emulated() => unmeasured(
             "An emulated run is never timed, so its operations have no times.",
             "Collect on a GPU.",
         ),

@@ -221,6 +221,7 @@ mod tests {
 
     fn digest(file: &str) -> Option<Digest> {
         let arm = Arm {
+            call: None,
             kind: ArmKind::Source,
             source: "k.cu".into(),
             include: Vec::new(),

@@ -6,11 +6,12 @@ use cudarc::nvrtc::sys::nvrtcResult;
 use kassay_bundle::{Architecture, Compiler};
 
 use super::driver::Version;
-use super::headers;
 use super::toolkit::{self, Needs, Toolkit};
+use super::{headers, whole_program};
 use crate::backend::gpu::headers::PRELUDE;
 use crate::backend::gpu::rtc::{Output, Refusal};
 use crate::backend::gpu::sandbox::Sandbox;
+use crate::backend::ptx::with_relative_files;
 use crate::backend::{Fault, Source};
 
 /// Line tables hold absolute paths, and leave the instructions as they are.
@@ -45,6 +46,8 @@ const TOOLKIT_HEADERS: [&str; 9] = [
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Compiled {
     pub cubin: Vec<u8>,
+    /// What the cubin was assembled from.
+    pub ptx: String,
     pub compiler: Compiler,
     /// The symbol of each of [`Source::kernels`].
     pub symbols: BTreeMap<String, String>,
@@ -69,9 +72,14 @@ pub fn compiler() -> Result<String, Fault> {
     ))
 }
 
+/// Whether any CUDA source can be compiled here. NVRTC with no headers cannot take `cuda_fp16.h`.
+pub fn has_compiler() -> bool {
+    Toolkit::find(Needs::default()).is_ok_and(|toolkit| toolkit.headers.are_complete())
+}
+
 /// Gives `sm_90a` for `sm_90`. The code runs on one device only, so it may as well have all of that
 /// device's instructions, such as wgmma.
-pub(super) fn fullest_target(architecture: &str) -> String {
+pub fn fullest_target(architecture: &str) -> String {
     let number =
         Architecture::sm_version(architecture).filter(|&number| number >= FIRST_WITH_OWN_FEATURES);
     number.map_or_else(|| architecture.into(), |number| format!("sm_{number}a"))
@@ -79,13 +87,53 @@ pub(super) fn fullest_target(architecture: &str) -> String {
 
 /// Compiles for a device's architecture, such as `sm_90`, unless the arm's options name their own.
 pub fn compile(source: &Source, architecture: &str) -> Result<Compiled, Fault> {
-    compile_for_driver(source, architecture, None)
+    compile_for(
+        source,
+        Target {
+            architecture,
+            driver: None,
+            has_lines: false,
+        },
+    )
 }
 
-pub(super) fn compile_for_driver(
+/// As [`compile`], with the source line of each instruction in the PTX. The cubin is then not one to keep.
+pub fn compile_with_lines(source: &Source, architecture: &str) -> Result<Compiled, Fault> {
+    compile_for(
+        source,
+        Target {
+            architecture,
+            driver: None,
+            has_lines: true,
+        },
+    )
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Target<'a> {
+    pub architecture: &'a str,
+    /// The driver that will load the cubin.
+    pub driver: Option<Version>,
+    pub has_lines: bool,
+}
+
+/// NVRTC is the quicker, and takes no host code. A file that has some goes to nvcc.
+pub(super) fn compile_for(source: &Source, target: Target) -> Result<Compiled, Fault> {
+    match with_nvrtc(source, target) {
+        Err(Fault::Failed(log)) if whole_program::has_host_code(source, &log)? => {
+            whole_program::compile(source, target)
+        }
+        outcome => outcome,
+    }
+}
+
+fn with_nvrtc(
     source: &Source,
-    architecture: &str,
-    driver: Option<Version>,
+    Target {
+        architecture,
+        driver,
+        has_lines,
+    }: Target,
 ) -> Result<Compiled, Fault> {
     let main = &source.main;
     let text = source.read_main()?;
@@ -108,6 +156,7 @@ pub(super) fn compile_for_driver(
             .map(|folder| format!("-I{folder}")),
     );
     options.push(format!("--pre-include={PRELUDE}"));
+    options.extend(has_lines.then(|| LINE_TABLES[0].to_owned()));
     let version = toolkit.nvrtc.version();
     options.extend((version >= FIRST_WITH_CACHE).then(|| "--no-cache".to_owned()));
     let outcome = sandbox.enter(|| {
@@ -118,6 +167,7 @@ pub(super) fn compile_for_driver(
     })?;
     let Output {
         code: cubin,
+        ptx,
         symbols,
     } = outcome.map_err(|refusal| explain(refusal, main, &toolkit))?;
 
@@ -127,7 +177,7 @@ pub(super) fn compile_for_driver(
              `compute_NN`, and leave out `-dlto`."
         )));
     }
-    if sandbox.shows_in(&cubin) {
+    if !has_lines && sandbox.shows_in(&cubin) {
         return Err(Fault::Failed(format!(
             "the options of {main} put this machine's paths into the cubin. Leave out `-G`."
         )));
@@ -139,6 +189,7 @@ pub(super) fn compile_for_driver(
     };
     Ok(Compiled {
         cubin,
+        ptx: with_relative_files(&ptx, sandbox.path()),
         compiler,
         symbols,
     })
@@ -195,9 +246,7 @@ fn explain(Refusal { status, log }: Refusal, main: &str, toolkit: &Toolkit) -> F
     }
     let advice = match status {
         INVALID_OPTION => "\n`options` go to NVRTC, which takes only some of nvcc's.",
-        _ if missing.is_some() => {
-            "\nList its folder under `include`. Headers for host code are not available."
-        }
+        _ if missing.is_some() => "\nList its folder under `include`.",
         _ if log.contains("__nv_name_map(") => {
             "\nEach launch's `kernel` must name one __global__ function."
         }

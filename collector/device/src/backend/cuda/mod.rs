@@ -9,14 +9,17 @@ mod monitor;
 mod nvrtc;
 mod toolkit;
 mod tools;
+mod whole_program;
 
 use kassay_bundle::{BackendName, Device, Kernel, Telemetry};
 
-pub use self::compile::{Compiled, compile, compiler};
+pub use self::compile::{
+    Compiled, compile, compile_with_lines, compiler, fullest_target, has_compiler,
+};
 use self::driver::Context;
 pub use self::driver::set_profiling;
 use self::monitor::Monitor;
-pub use self::tools::{ncu, nvcc};
+pub use self::tools::{Tools, ncu, nvcc};
 use super::gpu::error::{Explain, fault};
 use super::gpu::{Gpu, Loaded, LoadedKernel, Vendor};
 use super::library::Platform;
@@ -59,7 +62,15 @@ impl Vendor for Nvidia {
                 cubin,
                 compiler,
                 symbols,
-            } = compile::compile_for_driver(source, architecture, Some(self.context.version()))?;
+                ..
+            } = compile::compile_for(
+                source,
+                compile::Target {
+                    architecture,
+                    driver: Some(self.context.version()),
+                    has_lines: false,
+                },
+            )?;
             (cubin, Some(compiler), symbols)
         };
         let module = self.context.load(&image).map_err(|(error, log)| {
@@ -96,7 +107,7 @@ impl Vendor for Nvidia {
     fn platform(&self, architecture: &str) -> Platform {
         let tools = tools::Tools {
             architecture: compile::fullest_target(architecture),
-            driver: self.context.version(),
+            driver: Some(self.context.version()),
         };
         Platform {
             backend: BackendName::Cuda,

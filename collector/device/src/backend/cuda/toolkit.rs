@@ -88,11 +88,14 @@ impl Needs {
 
 /// Where a toolkit may be, best first. The later places cost a library load or a Python start, so
 /// each is looked up only when it is reached.
-pub struct Prefixes([LazyCell<Vec<PathBuf>>; 4]);
+pub struct Prefixes([LazyCell<Vec<PathBuf>>; 5]);
 
 impl Prefixes {
     pub fn new() -> Self {
-        Self([named_homes, loader_homes, usual_homes, pip_homes].map(LazyCell::<_, fn() -> _>::new))
+        Self(
+            [named_homes, loader_homes, usual_homes, pip_homes, own_homes]
+                .map(LazyCell::<_, fn() -> _>::new),
+        )
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Path> {
@@ -174,7 +177,13 @@ fn usual_homes() -> Vec<PathBuf> {
 
 /// The `nvidia` folder in each place that the active Python imports from.
 fn pip_homes() -> Vec<PathBuf> {
-    let python = variable("VIRTUAL_ENV").map_or("python3".into(), |venv| venv.join("bin/python"));
+    // Under the Python package, that is the one whose extras were installed.
+    let own = crate::own_command::parts()
+        .ok()
+        .and_then(|(program, script)| script.map(|_| program));
+    let python = own
+        .or(variable("VIRTUAL_ENV").map(|venv| venv.join("bin/python")))
+        .unwrap_or("python3".into());
     let Ok(output) = Command::new(python)
         .args(["-c", "import sys; print(*sys.path, sep='\\n')"])
         .output()
@@ -187,6 +196,17 @@ fn pip_homes() -> Vec<PathBuf> {
         .map(|folder| Path::new(folder).join("nvidia"))
         .filter(|folder| folder.is_absolute())
         .collect()
+}
+
+/// Where `./x` installs a toolkit, by conda or by pip.
+fn own_homes() -> Vec<PathBuf> {
+    let Some(cache) = dirs::cache_dir().map(|cache| cache.join("kassay")) else {
+        return Vec::new();
+    };
+    let wheels = places::entries(&cache.join("cuda-wheels/lib"))
+        .into_iter()
+        .map(|python| python.join("site-packages/nvidia"));
+    iter::once(cache.join("cuda")).chain(wheels).collect()
 }
 
 fn libraries(prefix: &Path) -> impl Iterator<Item = PathBuf> {

@@ -20,9 +20,12 @@ const LIBRARY_FOLDERS: [&str; 4] = ["lib64", "lib", "lib64/stubs", "lib/stubs"];
 /// the system's.
 const LIBRARY_NAMES: [&str; 4] = ["libcu", "libnv", "libnccl", "libnpp"];
 
+const NEWEST_RELEASE: i32 = 13;
+
 pub struct Tools {
     pub architecture: String,
-    pub driver: Version,
+    /// Absent where the PTX machine runs the code.
+    pub(crate) driver: Option<Version>,
 }
 
 impl GpuTools for Tools {
@@ -33,7 +36,7 @@ impl GpuTools for Tools {
     fn find(&self, form: LibraryForm) -> Result<Toolkit, Fault> {
         let prefixes = Prefixes::new();
         let compiler = (form == LibraryForm::Cuda)
-            .then(|| find_nvcc(prefixes.iter(), Some(self.driver)))
+            .then(|| find_nvcc(prefixes.iter(), self.driver))
             .transpose()?;
         // nvcc works only with the headers of its own release.
         let home = compiler.as_ref().and_then(|nvcc| nvcc.ancestors().nth(2));
@@ -41,7 +44,7 @@ impl GpuTools for Tools {
             Some(home) => toolkit::best_headers([home].into_iter(), major),
             None => toolkit::best_headers(prefixes.iter(), major),
         };
-        let Headers(mut headers) = (12..=self.driver.major)
+        let Headers(mut headers) = (12..=self.driver.map_or(NEWEST_RELEASE, |driver| driver.major))
             .rev()
             .map(of_release)
             .find(|found| !found.0.is_empty())
@@ -101,8 +104,8 @@ fn find_nvcc<'a>(
              CUDA_HOME to a CUDA {} toolkit, or update the driver.",
             driver.major
         ),
-        None => "nvcc was not found, and a library arm in a .cu file needs it. Set CUDA_HOME to a \
-             toolkit that has it, or run `pip install nvidia-cuda-nvcc nvidia-cuda-cccl`."
+        None => "nvcc was not found, and CUDA source with host code needs it. Set CUDA_HOME to a \
+                 toolkit that has it, or run `pip install nvidia-cuda-nvcc nvidia-cuda-cccl`."
             .into(),
     }))
 }
@@ -112,18 +115,19 @@ fn release_of(nvcc: &Path) -> Option<Version> {
     Version::parse(said.split_once(", release ")?.1.split(',').next()?)
 }
 
-/// For CUDA 12, pip gives each package, such as cuBLAS, a folder of its own beside the runtime's.
+/// pip gives cuDNN, and for CUDA 12 each package, a folder of its own beside the runtime's.
 fn pip_packages(headers: &[PathBuf]) -> Vec<PathBuf> {
-    let runtime = headers
-        .iter()
-        .find(|folder| folder.ends_with("cuda_runtime/include"));
+    let runtime = headers.iter().find(|folder| {
+        folder.ends_with("cuda_runtime/include") || folder.ends_with("cu13/include")
+    });
+    let is_of_12 = runtime.is_some_and(|folder| folder.ends_with("cuda_runtime/include"));
     let packages = runtime
         .and_then(|folder| folder.ancestors().nth(2))
         .map(entries)
         .unwrap_or_default();
     let folders = packages
         .into_iter()
-        .filter(|package| !package.ends_with("cu13"))
+        .filter(|package| !package.ends_with("cu13") && (is_of_12 || package.ends_with("cudnn")))
         .map(|path| path.join("include"));
     folders
         .filter(|folder| folder.is_dir() && !headers.contains(folder))

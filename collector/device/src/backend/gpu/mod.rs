@@ -10,6 +10,7 @@ pub(super) mod places;
 pub(super) mod rtc;
 pub(super) mod sandbox;
 mod timing;
+mod whole_program;
 
 use std::collections::BTreeMap;
 

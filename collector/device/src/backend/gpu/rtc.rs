@@ -27,12 +27,15 @@ pub struct Rtc {
     lowered_name: unsafe extern "C" fn(Handle, Text, *mut Text) -> Status,
     log: (SizeOf, CopyOf),
     code: (SizeOf, CopyOf),
+    /// hiprtc has none.
+    ptx: Option<(SizeOf, CopyOf)>,
 }
 
 /// What a compilation made.
 pub struct Output {
     /// Empty if the options asked for intermediate code.
     pub code: Vec<u8>,
+    pub ptx: String,
     pub symbols: BTreeMap<String, String>,
 }
 
@@ -70,6 +73,7 @@ impl Rtc {
                 lowered_name: *library.get(name("GetLoweredName"))?,
                 log: getters("ProgramLog")?,
                 code: getters(code)?,
+                ptx: getters("PTX").ok(),
             })
         }
     }
@@ -93,6 +97,11 @@ impl Rtc {
         Ok(Output {
             symbols: symbols.collect::<Result<_, Refusal>>()?,
             code: program.read(self.code)?,
+            ptx: String::from_utf8_lossy(
+                &self.ptx.map_or(Ok(Vec::new()), |ptx| program.read(ptx))?,
+            )
+            .trim_end_matches('\0')
+            .into(),
         })
     }
 

@@ -85,6 +85,10 @@ impl Sandbox {
         .map_err(no_folder)
     }
 
+    pub fn path(&self) -> &Path {
+        self.folder.path()
+    }
+
     /// Whether `bytes` name this folder, as debug information does.
     pub fn shows_in(&self, bytes: &[u8]) -> bool {
         let name = self

@@ -6,7 +6,7 @@ use kassay_bundle::Compiler;
 use kassay_emulator::without_absolute_paths;
 
 use super::hiprtc::Hiprtc;
-use super::without_features;
+use super::{whole_program, without_features};
 use crate::backend::gpu::headers::{Header, PRELUDE};
 use crate::backend::gpu::rtc::Output;
 use crate::backend::gpu::sandbox::Sandbox;
@@ -48,6 +48,15 @@ pub fn compiler() -> Result<String, Fault> {
 
 /// Compiles for an architecture such as `gfx942`, unless the arm's options name their own.
 pub fn compile(source: &Source, architecture: &str) -> Result<Compiled, Fault> {
+    match with_hiprtc(source, architecture) {
+        Err(Fault::Failed(_)) if source.has_main_or_launches()? => {
+            whole_program::compile(source, architecture)
+        }
+        outcome => outcome,
+    }
+}
+
+fn with_hiprtc(source: &Source, architecture: &str) -> Result<Compiled, Fault> {
     let main = &source.main;
     let mut options = arm_options(source, architecture)?;
     let hiprtc = Hiprtc::find()?;
@@ -84,7 +93,7 @@ pub fn compile(source: &Source, architecture: &str) -> Result<Compiled, Fault> {
             .rtc
             .compile(WRAPPER, wrapper(source).as_bytes(), &given, &source.kernels)
     })?;
-    let Output { code, symbols } = outcome.map_err(|refusal| explain(&refusal.log, main))?;
+    let Output { code, symbols, .. } = outcome.map_err(|refusal| explain(&refusal.log, main))?;
 
     if code.is_empty() {
         return Err(Fault::Failed(format!(

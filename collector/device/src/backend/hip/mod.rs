@@ -9,6 +9,7 @@ mod library;
 mod rocm;
 mod runtime;
 mod sysfs;
+mod whole_program;
 
 use kassay_bundle::{BackendName, Device, Kernel, Telemetry};
 use kassay_verifier::code_object::{CodeKind, CodeObject};

@@ -99,7 +99,7 @@ pub fn hipcc() -> Result<PathBuf, Fault> {
         .ok_or_else(|| {
             let fix = "Install AMD's hip-dev package, and set ROCM_PATH if it is not in /opt/rocm.";
             Fault::Unavailable(format!(
-                "hipcc was not found, and a library arm in a .hip file needs it. {fix}"
+                "hipcc was not found, and HIP source with host code needs it. {fix}"
             ))
         })
 }

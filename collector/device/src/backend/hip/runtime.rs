@@ -57,7 +57,7 @@ unsafe impl Send for Signal {}
 impl Runtime {
     pub fn open(queue: Option<Queue>) -> Result<Self, Fault> {
         let device = queue.map_or(0, |queue| queue.device);
-        if queue.is_some() {
+        if queue.is_some_and(|queue| queue.is_of_a_framework) {
             library::share()
         } else {
             library::load()

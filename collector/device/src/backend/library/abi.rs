@@ -16,7 +16,7 @@ use kassay_emulator::without_absolute_paths;
 use libloading::os::unix::{self, RTLD_LOCAL, RTLD_NOW};
 
 use super::Platform;
-use crate::backend::{Address, Fault};
+use crate::backend::{Address, Fault, Source};
 
 const ABI: i64 = 1;
 
@@ -57,6 +57,18 @@ pub struct Library {
     teardown: unsafe extern "C" fn(*mut c_void),
     backend: BackendName,
     stream: *mut c_void,
+    /// It was made round a launcher, which is told the case's real numbers too.
+    is_of_a_call: bool,
+    pub(in crate::backend) guard: Option<Guard>,
+}
+
+/// Lets the PTX machine's runtime end a call into a library from within.
+#[derive(Clone, Copy)]
+pub struct Guard {
+    /// It calls a function with two pointers, and gives its result.
+    pub call: unsafe extern "C" fn(*const c_void, *const c_void, *const c_void) -> *const c_char,
+    /// Why the last call was ended, if it was.
+    pub fault: &'static dyn Fn() -> Option<Fault>,
 }
 
 /// A library that is set up for one set of buffers.
@@ -79,8 +91,12 @@ struct Description {
 }
 
 impl Library {
-    /// Messages call the file `name`.
-    pub(super) fn load(file: &Path, name: &str, platform: &Platform) -> Result<Self, Fault> {
+    pub(in crate::backend) fn load(
+        file: &Path,
+        source: &Source,
+        platform: &Platform,
+    ) -> Result<Self, Fault> {
+        let name = &source.main;
         // SAFETY: this runs the arm's initialisers. Binding now turns a missing function into an
         // error here.
         let opened = unsafe { unix::Library::open(Some(file), RTLD_NOW | RTLD_LOCAL) };
@@ -93,19 +109,48 @@ impl Library {
                 teardown: function(&opened, name, "kassay_teardown")?,
                 backend: platform.backend,
                 stream: platform.stream,
+                is_of_a_call: source.call.is_some(),
+                guard: None,
             })
+        }
+    }
+
+    /// `names` are what a message calls the function: in a library, and in one that was made round a launcher.
+    ///
+    /// # Safety
+    /// `function` must take these two pointers, and return null or a C string.
+    unsafe fn call(
+        &self,
+        names: [&str; 2],
+        function: *const c_void,
+        first: *const c_void,
+        second: *const c_void,
+    ) -> Result<(), Fault> {
+        type Function = unsafe extern "C" fn(*const c_void, *const c_void) -> *const c_char;
+        // SAFETY: the caller vouches for the function.
+        unsafe {
+            let message = match self.guard {
+                Some(guard) => (guard.call)(function, first, second),
+                None => std::mem::transmute::<*const c_void, Function>(function)(first, second),
+            };
+            match self.guard.and_then(|guard| (guard.fault)()) {
+                Some(fault) => Err(fault),
+                None => outcome(names[usize::from(self.is_of_a_call)], message),
+            }
         }
     }
 
     /// `starts` has the address of each of the plan's buffers.
     pub fn set_up(self, plan: &Plan, starts: &[Address]) -> Result<State, Fault> {
         let description = Description::new(self, plan, starts);
-        let mut state = ptr::null_mut();
+        let mut state: *mut c_void = ptr::null_mut();
         // SAFETY: the description outlives the state, and the function returns null or a C string.
         unsafe {
-            outcome(
-                "kassay_setup",
-                (self.setup)(description.problem.as_ptr(), &mut state),
+            self.call(
+                ["kassay_setup", "`setup`"],
+                self.setup as _,
+                description.problem.as_ptr().cast(),
+                (&raw mut state).cast(),
             )
         }?;
         Ok(State {
@@ -121,9 +166,11 @@ impl State {
         // SAFETY: the state is the library's own and is not torn down, and the function returns
         // null or a C string.
         unsafe {
-            outcome(
-                "kassay_launch",
-                (self.library.launch)(self.state, self.library.stream),
+            self.library.call(
+                ["kassay_launch", "The call"],
+                self.library.launch as _,
+                self.state,
+                self.library.stream,
             )
         }
     }
@@ -155,7 +202,17 @@ impl Description {
             });
             this.shapes.push(shape);
         }
-        for (name, &value) in &plan.sizes {
+        let reals = plan
+            .reals
+            .iter()
+            .filter(|_| library.is_of_a_call)
+            .map(|(name, value)| (name, value.to_bits().cast_signed()));
+        for (name, value) in plan
+            .sizes
+            .iter()
+            .map(|(name, &value)| (name, value))
+            .chain(reals)
+        {
             let name = this.text(name);
             this.sizes.push(Size { name, value });
         }

@@ -2,6 +2,7 @@
 
 mod abi;
 mod compile;
+mod launcher;
 
 use std::ffi::c_void;
 use std::fs;
@@ -11,7 +12,9 @@ use kassay_bundle::spec::LibraryForm;
 use kassay_bundle::{BackendName, Build};
 
 use super::{Fault, Source};
-pub use abi::{Library, State};
+pub use abi::{Guard, Library, State};
+pub use compile::{Job, Product};
+pub use launcher::Launcher;
 
 pub const HEADER: &str = include_str!("../../../include/kassay.h");
 
@@ -45,14 +48,34 @@ pub struct Toolkit {
 
 /// Loads an arm, after compiling it unless it came ready. Also gives the file that was loaded.
 pub fn build(source: &Source, platform: &Platform) -> Result<(Library, Build, Vec<u8>), Fault> {
-    let (file, compiler) = match LibraryForm::of(&source.main).map_err(Fault::Failed)? {
-        LibraryForm::Ready => (source.root.join(&source.main), None),
-        form => compile::compile(source, form, platform)
-            .map(|(file, compiler)| (file, Some(compiler)))?,
+    let mut form = LibraryForm::of(&source.main).map_err(Fault::Failed)?;
+    // hipcc takes CUDA's extension too, as ported programs keep it.
+    if source.call.is_some() && platform.backend == BackendName::Hip {
+        form = LibraryForm::Hip;
+    }
+    if let Some((backend, _)) =
+        compile::gpu_compiler(form).filter(|(backend, _)| *backend != platform.backend)
+    {
+        let language = backend.to_string().to_uppercase();
+        return Err(Fault::Unavailable(format!(
+            "{} is {language} source: use `--backend {backend}`.",
+            source.main
+        )));
+    }
+    let (file, compiler) = if form == LibraryForm::Ready {
+        (source.root.join(&source.main), None)
+    } else {
+        let addition = source.call.as_ref().map(|launcher| launcher.library(form));
+        let (file, compiler) = Job::new(source, form, platform.gpu.as_deref())?.compile(
+            Product::Library,
+            addition.as_deref(),
+            false,
+        )?;
+        (file, Some(compiler))
     };
     let code = fs::read(&file)
         .map_err(|error| Fault::Failed(format!("cannot read {}: {error}", source.main)))?;
-    let library = Library::load(&file, &source.main, platform)?;
+    let library = Library::load(&file, source, platform)?;
     Ok((
         library,
         Build {

@@ -95,7 +95,7 @@ impl TimedCase<'_> {
             .claim
             .map(|stated| claim(stated.speedup));
         // A machine that can time a case owes its timing.
-        let is_owed = self.contents.backend() != BackendName::Cpu;
+        let is_owed = !self.contents.backend().is_emulated();
         let regression = if is_owed {
             regression().owed()
         } else {

@@ -1,0 +1,102 @@
+//! A module on the PTX machine, with its variables and the kernels that have been decoded.
+
+use std::collections::BTreeMap;
+
+use cpp_demangle::{DemangleOptions, Symbol};
+use kassay_bundle::Architecture as Target;
+use kassay_ptx::{Buffer, Error, ErrorKind, Kernel, Module, Variable};
+
+use super::Architecture;
+use crate::backend::Fault;
+
+pub struct Program {
+    module: Module,
+    /// Each with its plain name.
+    pub(super) variables: Vec<(String, Variable)>,
+    /// By the name that launches use.
+    kernels: BTreeMap<String, Kernel>,
+}
+
+/// What the machine lacks, or has no room for, is not the arm's fault.
+pub(super) fn fault(error: &Error, subject: &str) -> Fault {
+    match error.kind {
+        ErrorKind::Unsupported | ErrorKind::Limit => Fault::Unavailable(format!(
+            "{subject}: {error}. Use `--backend cuda` on a GPU."
+        )),
+        _ => Fault::Failed(format!("{subject}: {error}.")),
+    }
+}
+
+/// A C++ name with no parameters, and any other as it is.
+pub(super) fn plain(symbol: &str) -> String {
+    let options = DemangleOptions::new().no_params().no_return_type();
+    let name = Symbol::new(symbol)
+        .ok()
+        .filter(|_| symbol.starts_with("_Z"))
+        .and_then(|it| it.demangle_with_options(&options).ok());
+    let name = name.as_deref().unwrap_or(symbol);
+    // A library's template arguments can fill pages.
+    format!(
+        "{:.120}",
+        if name.len() > 120 {
+            name.split('<').next().unwrap_or(name)
+        } else {
+            name
+        }
+    )
+}
+
+impl Program {
+    /// Messages call it `name`.
+    pub fn new(ptx: &str, name: &str, architecture: Architecture) -> Result<Self, Fault> {
+        let module = Module::parse(ptx).map_err(|error| fault(&error, name))?;
+        let (target, own) = (module.target(), architecture.limits().sm_version);
+        if Target::sm_version(target).is_none_or(|version| version > own) {
+            let fix =
+                "`--arch` chooses sm_80 or sm_90, and an `-arch` in `options` should match it";
+            return Err(Fault::Unavailable(format!(
+                "{name} is PTX for {target}, and the machine is an sm_{own}: {fix}."
+            )));
+        }
+        let variables = module
+            .variables()
+            .into_iter()
+            .map(|it| (plain(&it.symbol), it))
+            .collect();
+        Ok(Self {
+            module,
+            variables,
+            kernels: BTreeMap::new(),
+        })
+    }
+
+    /// Decodes the kernel with this symbol, which launches will call `name`.
+    pub fn name(&mut self, name: &str, symbol: &str) -> Result<&Kernel, Fault> {
+        if !self.kernels.contains_key(name) {
+            let kernel = self
+                .module
+                .kernel(symbol)
+                .map_err(|error| fault(&error, &format!("kernel `{}`", plain(name))))?;
+            self.kernels.insert(name.into(), kernel);
+        }
+        Ok(&self.kernels[name])
+    }
+
+    pub(super) fn kernel_and_variables(
+        &mut self,
+        name: &str,
+    ) -> Option<(&Kernel, impl Iterator<Item = Buffer<'_>>)> {
+        let variables = self
+            .variables
+            .iter_mut()
+            .map(|(name, Variable { address, bytes, .. })| Buffer {
+                name,
+                address: *address,
+                bytes,
+                element_bytes: 0,
+                unwritten: None,
+                is_output: false,
+            });
+        Some((self.kernels.get(name)?, variables))
+    }
+}

@@ -1,0 +1,173 @@
+//! `ld` and `st`.
+
+use std::array;
+
+use super::Executor;
+use super::access::{Target, sized};
+use crate::error::Result;
+use crate::instruction::{SINK, Strength, Transfer};
+use crate::lanes::{self, Lanes, Row, WARP};
+use crate::memory::Undefined;
+
+/// A warp's access takes about as long as this many ordinary instructions.
+const WORK: u64 = 8;
+
+/// The 16 bytes that each lane can move, a word to a row.
+type Words = [Row; 4];
+
+impl Transfer {
+    fn bytes(&self) -> usize {
+        self.ty.bytes() as usize * self.values.len()
+    }
+}
+
+impl Executor<'_, '_> {
+    pub(super) fn load(&mut self, load: &Transfer, lanes: Lanes) -> Result<()> {
+        let (bytes, size) = (load.bytes(), load.ty.bytes() as usize);
+        let addresses = self.addresses(&load.address, lanes, bytes as u64)?;
+        self.count_access(load.address.space, &addresses, lanes, bytes as u64);
+        self.progress.work += WORK;
+        let (mut words, mut undefined) = ([[0; WARP]; 4], Vec::new());
+        sized!(
+            bytes,
+            self.read_words(load, &addresses, lanes, &mut words, &mut undefined)
+        );
+        if self.site().strength != Strength::Plain {
+            let target = |lane: usize| Target::new(load.address.space, addresses[lane]);
+            lanes::each(lanes).for_each(|lane| self.observe(lane, target(lane), bytes));
+            let lane = lanes::first(lanes);
+            self.poll(target(lane), words[0][lane].into());
+        }
+        let registers = &mut self.warp.registers;
+        for (offset, &to) in (0..).step_by(size).zip(&load.values) {
+            let (word, shift) = (&words[offset / 4], offset % 4 * 8);
+            match size {
+                8 => [(to.low, word), (to.high, &words[offset / 4 + 1])]
+                    .into_iter()
+                    .for_each(|it| registers.write_row(it.0, it.1, lanes)),
+                4 if to.high == SINK => registers.write_row(to.low, word, lanes),
+                _ => {
+                    let (mask, sign) = (
+                        u32::MAX >> (32 - 8 * size),
+                        u32::from(load.ty.is_signed()) << (8 * size - 1),
+                    );
+                    let low = word.map(|it| (it >> shift & mask ^ sign).wrapping_sub(sign));
+                    registers.write_row(to.low, &low, lanes);
+                    registers.write_row(
+                        to.high,
+                        &low.map(|it| if it & sign == 0 { 0 } else { u32::MAX }),
+                        lanes,
+                    );
+                }
+            }
+            for &(lane, undefined) in &undefined {
+                registers.set_taint(to, lane, undefined.in_bits(offset..offset + size));
+            }
+        }
+        Ok(())
+    }
+
+    fn read_words<const N: usize>(
+        &mut self,
+        load: &Transfer,
+        addresses: &[u64; WARP],
+        lanes: Lanes,
+        words: &mut Words,
+        undefined: &mut Vec<(usize, Undefined)>,
+    ) {
+        let stamp = self.stamp(0);
+        for lane in lanes::each(lanes) {
+            let (bytes, unwritten) = self.read::<N>(
+                stamp.in_lane(lane),
+                Target::new(load.address.space, addresses[lane]),
+            );
+            for (word, row) in words.iter_mut().enumerate().take(N.div_ceil(4)) {
+                row[lane] = u32::from_le_bytes(array::from_fn(|byte| {
+                    bytes.get(4 * word + byte).copied().unwrap_or(0)
+                }));
+            }
+            if let Some(unwritten) = unwritten {
+                undefined.push((lane, unwritten));
+            }
+        }
+    }
+
+    pub(super) fn store(&mut self, store: &Transfer, lanes: Lanes) -> Result<()> {
+        let (bytes, size) = (store.bytes(), store.ty.bytes() as usize);
+        let addresses = self.addresses(&store.address, lanes, bytes as u64)?;
+        self.count_access(store.address.space, &addresses, lanes, bytes as u64);
+        self.progress.work += WORK;
+        let (mut words, registers): (Words, _) = ([[0; WARP]; 4], &self.warp.registers);
+        for (offset, &from) in (0..).step_by(size).zip(&store.values) {
+            let (mask, shift) = (u32::MAX >> (32 - 8 * size.min(4)), offset % 4 * 8);
+            words[offset / 4]
+                .iter_mut()
+                .zip(registers.row(from.low))
+                .for_each(|(word, value)| *word |= (value & mask) << shift);
+            if size == 8 {
+                words[offset / 4 + 1] = *registers.row(from.high);
+            }
+        }
+        let released = (self.site().strength != Strength::Plain)
+            .then(|| self.to_release(store.releases, lanes));
+        sized!(bytes, self.write_words(store, &addresses, lanes, &words));
+        if let Some(released) = released {
+            lanes::each(lanes).for_each(|lane| {
+                self.release(
+                    Target::new(store.address.space, addresses[lane]),
+                    &released,
+                    false,
+                )
+            });
+        }
+        Ok(())
+    }
+
+    fn write_words<const N: usize>(
+        &mut self,
+        store: &Transfer,
+        addresses: &[u64; WARP],
+        lanes: Lanes,
+        words: &Words,
+    ) {
+        let stamp = self.stamp(0);
+        let tainted = store
+            .values
+            .iter()
+            .fold(0, |all, &value| all | self.warp.registers.undefined(value));
+        for lane in lanes::each(lanes) {
+            let undefined = if lanes::has(tainted, lane) {
+                self.undefined_bytes(store, lane)
+            } else {
+                None
+            };
+            let bytes = array::from_fn(|byte| words[byte / 4][lane].to_le_bytes()[byte % 4]);
+            self.write::<N>(
+                stamp.in_lane(lane),
+                Target::new(store.address.space, addresses[lane]),
+                bytes,
+                undefined,
+            );
+        }
+    }
+
+    #[cold]
+    fn undefined_bytes(&self, store: &Transfer, lane: usize) -> Option<Undefined> {
+        let size = store.ty.bytes() as usize;
+        let parts = store
+            .values
+            .iter()
+            .enumerate()
+            .filter_map(|(place, &value)| {
+                let part = self.warp.registers.taint(value, lane).in_bytes(size)?;
+                Some(Undefined {
+                    bytes: part.bytes << (place * size),
+                    ..part
+                })
+            });
+        parts.reduce(|first, other| Undefined {
+            bytes: first.bytes | other.bytes,
+            ..first
+        })
+    }
+}
