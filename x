@@ -85,8 +85,17 @@ test_wheel() (
     folder=$(mktemp -d)
     trap 'rm -rf "$folder"' EXIT
     pip_install "$folder" dist/kassay-*.whl pytest wasmtime
-    CUDA_HOME=$cuda_home ROCM_PATH=$rocm_path KASSAY_STAND_IN_LIBRARY=$CARGO_TARGET_DIR/release/libkassay_stand_in.so \
-        "$folder/bin/python" -B -m pytest --quiet -p no:cacheprovider tests/python
+    export CUDA_HOME=$cuda_home ROCM_PATH=$rocm_path KASSAY_STAND_IN_LIBRARY=$CARGO_TARGET_DIR/release/libkassay_stand_in.so
+    pytest=("$folder/bin/python" -B -m pytest --quiet -p no:cacheprovider)
+    "${pytest[@]}" tests/python
+    # The rest has passed with no PyTorch. Its environment is too large to make anew, so it is lent.
+    need_pytorch
+    need_oldest_triton
+    own=("$folder"/lib/python*/site-packages)
+    printf '%s\n' "$cache"/baselines/lib/python*/site-packages >"${own[0]}/lent.pth"
+    "${pytest[@]}" tests/python/test_{torch,triton}.py
+    printf '%s\n' "$cache"/{oldest-triton,baselines}/lib/python*/site-packages >"${own[0]}/lent.pth"
+    "${pytest[@]}" tests/python/test_triton.py
 )
 
 task_lint() {
@@ -124,7 +133,8 @@ lint_workflow() (
 task_bench() {
     need_browser
     need_baselines
-    if [[ tolerance == *"${1:-}"* ]]; then
+    if [[ "tolerance ptx" == *"${1:-}"* ]]; then
+        need_toolkit
         task_build
         pip_install "$cache/baselines" --force-reinstall --no-deps dist/kassay-*.whl
     fi

@@ -1,6 +1,6 @@
 # Runs libFuzzer on stable Rust, with the coverage flags that `cargo fuzz --sanitizer none` gives.
 
-fuzz_targets=(archive code definition formats policy records spec)
+fuzz_targets=(archive code definition formats policy ptx records spec)
 
 # The flags would rebuild every dependency, so the fuzzer has a target folder of its own. Naming the target keeps them
 # from build scripts.

@@ -5,6 +5,7 @@ conda_rust=1.96.0
 cuda_version=13.0
 hip_version=6.3.3
 actionlint_version=1.7.12
+oldest_triton=3.6
 
 say() { echo "x: $*" >&2; }
 stop() { say "$@" && exit 1; }
@@ -95,8 +96,17 @@ need_baselines() {
     type -P time >/dev/null || apt_install "GNU time" time
     c++ -xc++ -E -include cblas.h /dev/null &>/dev/null && [[ $(c++ -print-file-name=libopenblas.so) == /* ]] ||
         apt_install OpenBLAS libopenblas-dev
+    need_pytorch
     PATH=$cache/baselines/bin:$PATH
-    python3 -c 'import numpy, scipy, torch' 2>/dev/null || { pip_install "$cache/baselines" numpy scipy torch && hash -r; }
+}
+
+# PyTorch brings the newest Triton that it works with.
+need_pytorch() {
+    "$cache/baselines/bin/python" -c 'import numpy, scipy, torch, triton' 2>/dev/null || pip_install "$cache/baselines" numpy scipy torch
+}
+
+need_oldest_triton() {
+    "$cache/oldest-triton/bin/python" -c 'import triton' 2>/dev/null || pip_install "$cache/oldest-triton" "triton~=$oldest_triton.0"
 }
 
 need_actionlint() {

@@ -15,6 +15,7 @@ mod noisy_machine;
 #[path = "../end_to_end/oversized.rs"]
 mod oversized;
 mod page;
+mod ptx;
 mod real_sizes;
 mod scaling;
 mod support;
@@ -40,6 +41,7 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("noisy-machine", noisy_machine::run),
     ("limits", limits::run),
     ("tolerance", tolerance::run),
+    ("ptx", ptx::run),
 ];
 
 fn main() -> ExitCode {

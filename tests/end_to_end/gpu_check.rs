@@ -4,7 +4,6 @@
 use std::fs;
 use std::os::unix::fs::symlink;
 
-use kassay_report::Outcome::Pass;
 use serde_json::json;
 
 use crate::support::{Project, edited, repository};
@@ -17,6 +16,7 @@ fn run(project: &Project, pattern: &str) -> (bool, String) {
         .map(|entry| entry.unwrap().path());
     let others = [
         repository("collector/workloads"),
+        repository("tests/barriers"),
         repository("tests/faults"),
         env!("CARGO_BIN_EXE_kassay").into(),
     ];
@@ -86,7 +86,6 @@ fn its_results_are_a_few_files_under_16_mib_however_large_the_bundles() {
     );
 }
 
-/// NVRTC compiles the wgmma, and the stand-in runs the loop that takes its place.
 #[test]
 fn its_checks_of_wgmma_and_of_the_persisting_limit_pass() {
     let (success, summary) = run(
@@ -153,48 +152,50 @@ fn its_python_check_runs_with_the_wheel_unpacked() {
     );
 }
 
-/// nvcc builds these arms on the GPU machine. Here NVRTC takes the kernel at the head of each file,
-/// and the C++ compiler the rest, with each launch as a plain call.
 #[test]
-fn its_library_arms_compile_and_their_kernels_are_right() {
-    let arms = [
-        (
-            "cache",
-            "-DPERSISTS=1",
-            "'sums', grid = [2], block = [32, 8], args = ['x', 'y', 'i32(C)']",
-        ),
-        (
-            "streams",
-            "-DWAY=EARLY",
-            "'squares', grid = [1], block = [128], args = ['x', 'y', 'i32(R)', 'i32(C)']",
-        ),
-    ];
-    for (name, define, launch) in arms {
-        let [spec, source] = ["toml", "cu"].map(|kind| {
-            fs::read_to_string(repository(&format!("tests/gpu/{name}.{kind}"))).unwrap()
-        });
-        let head = &spec[..spec.rfind("'''").unwrap()];
-        let rest = "cases = [{ R = 16, C = 99 }]\n[candidate]\nsource = 'kernel.cu'";
-        let spec = format!("{head}'''\n{rest}\nlaunch = [{{ kernel = {launch} }}]");
-        let project = Project::new(&spec, &source[..source.find("#include").unwrap()]);
-        let project = project.with_environment(stand_in::environment());
-        project
-            .collect("--backend cuda")
-            .exits(0)
-            .has("output.values", Pass, "");
+fn its_library_arms_run_as_nvcc_builds_them() {
+    let small = |name: &str, edits| {
+        edited(
+            &fs::read_to_string(repository("tests/gpu").join(name)).unwrap(),
+            edits,
+        )
+    };
+    let project = Project::empty()
+        .with(
+            "streams.toml",
+            small(
+                "streams.toml",
+                &[("R = 256", "R = 32"), ("C = 8192", "C = 64")],
+            ),
+        )
+        .with(
+            "cache.toml",
+            small(
+                "cache.toml",
+                &[("R = 4096", "R = 16"), ("C = 1024", "C = 64")],
+            ),
+        )
+        .with_environment(stand_in::environment());
+    let (success, summary) = run(
+        &project,
+        "streams-(unordered|joined|synchronised|unjoined)|cache-",
+    );
+    assert!(
+        success && summary.contains("6 passed, 0 failed"),
+        "{summary}"
+    );
+}
 
-        let (before, after) = (
-            source.split_once("<<<").unwrap().0,
-            source.split_once(">>>").unwrap().1,
-        );
-        project.write("host.cpp", [before, after].concat());
-        let compiled = project.shell(&format!(
-            "kassay header >kassay.h
-             c++ -fsyntax-only -std=c++17 {define} -I. $(printf -- '-I%s ' \"$CUDA_PATH\"/{{.,targets/*}}/include) \\
-                 -include cuda_runtime.h -include device_launch_parameters.h '-D__shfl_down_sync(...)=0' host.cpp"
-        ));
-        assert_eq!(compiled.code, 0, "{compiled:?}");
-    }
+#[test]
+fn it_runs_a_kernel_on_the_machine_and_on_the_device() {
+    let (success, summary) = run(
+        &Project::empty().with_environment(stand_in::environment()),
+        "machine-(pipeline|grid)",
+    );
+    assert!(
+        success && summary.contains("4 passed, 0 failed"),
+        "{summary}"
+    );
 }
 
 /// Takes the place of NumPy, CuPy, PyTorch and Triton. It prints each launch, and has it take the

@@ -2,6 +2,7 @@
 
 mod advice;
 mod audit;
+mod barriers;
 mod browser;
 mod budget;
 mod candidates;
@@ -35,6 +36,7 @@ mod pins;
 mod policy;
 mod profile;
 mod provenance;
+mod ptx;
 mod pull_requests;
 mod random_edits;
 mod real_sizes;
@@ -52,4 +54,5 @@ mod tolerance;
 mod traces;
 mod tunable_gemm;
 mod tune;
+mod whole_programs;
 mod workloads;

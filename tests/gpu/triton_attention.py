@@ -1,7 +1,7 @@
 """Compares a Triton attention kernel with PyTorch's, over the cases and fills of the attention workload.
 
-Usage: triton_attention.py SPEC.toml OUT.zip [--interpret]
-With --interpret and TRITON_INTERPRET=1, it runs two small cases on the host instead.
+Usage: triton_attention.py SPEC.toml OUT.zip [--ptx | --interpret]
+With --ptx it runs two small cases on the PTX machine instead, and with --interpret and TRITON_INTERPRET=1 on the host.
 """
 
 import sys
@@ -15,6 +15,7 @@ import triton
 import triton.language as tl
 
 INTERPRET = "--interpret" in sys.argv
+BACKEND: Any = "host" if INTERPRET else "ptx" if "--ptx" in sys.argv else "cuda"
 TILES = [(64, 64, 4), (128, 64, 4), (128, 64, 8)]
 # Choosing between several takes a GPU.
 CONFIGS = [
@@ -83,9 +84,11 @@ def main() -> int:
         torch.nn.functional.scaled_dot_product_attention,
         triton_attention,
         spec["definition"],
-        cases=[{"B": 1, "H": 2, "S": [1, 65], "D": 64}] if INTERPRET else spec["cases"],
+        cases=spec["cases"]
+        if BACKEND == "cuda"
+        else [{"B": 1, "H": 2, "S": [1, 65], "D": 64}],
         out=sys.argv[2],
-        backend="host" if INTERPRET else "cuda",
+        backend=BACKEND,
         tolerance=spec["tolerance"],
         fills=spec["fills"],
     )

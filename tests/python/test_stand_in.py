@@ -8,10 +8,10 @@ from pathlib import Path
 
 import kassay
 import pytest
-from support import check, failures, run, stored
+from support import REPOSITORY, check, failures, run, stored
 
 
-def on_the_stand_in(backend, *arms):
+def environment_of_the_stand_in():
     toolkit, links = Path(os.environ["CUDA_HOME"]), Path("links").resolve()
     nvrtc = next(toolkit.glob("lib*/libnvrtc.so.1[23]"))
     rocm = Path(os.environ["ROCM_PATH"])
@@ -31,17 +31,20 @@ def on_the_stand_in(backend, *arms):
     environment = os.environ | dict.fromkeys(
         ["LD_LIBRARY_PATH", "CUDA_HOME", "ROCM_PATH"], links
     )
-    environment |= {
+    return environment | {
         "CUDA_PATH": toolkit,
         "KASSAY_STAND_IN_NVRTC": nvrtc,
         "KASSAY_STAND_IN_HIPRTC": hiprtc,
     }
+
+
+def on_the_stand_in(backend, *arms):
     finished = run(
         sys.executable,
         Path(__file__).with_name("stand_in_gpu.py"),
         backend,
         *arms,
-        env=environment,
+        env=environment_of_the_stand_in(),
     )
     assert finished.returncode == 0, finished.stderr
     return kassay.verify("run.zip")
@@ -67,3 +70,10 @@ def test_both_forms_are_timed_on_the_frameworks_stream_behind_the_hold(backend):
 )
 def test_a_side_stream_and_a_freed_answer_win_nothing(arms, id):
     assert id in failures(on_the_stand_in("cuda", *arms))
+
+
+def test_the_gpu_checks_comparison_with_the_machine_runs():
+    script = REPOSITORY / "tests/gpu/machine.py"
+    finished = run(sys.executable, "-B", script, env=environment_of_the_stand_in())
+    assert finished.returncode == 0, finished.stdout + finished.stderr
+    assert "tensor core: 7 of 7 agree" in finished.stdout

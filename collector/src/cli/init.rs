@@ -11,7 +11,7 @@ use serde_json::json;
 
 use super::{Format, print};
 use crate::outline::Functions;
-use crate::{files, workloads};
+use crate::{files, outline, workloads};
 
 #[derive(Args)]
 pub struct Init {
@@ -43,7 +43,8 @@ impl Init {
     }
 
     fn of_a_file(&self, file: &Path) -> Result<ExitCode> {
-        let functions = Functions::of(&String::from_utf8_lossy(&files::read(file)?));
+        files::read(file)?;
+        let functions = Functions::of(&outline::with_own_headers(file, &mut Default::default()));
         let folder = self.dir.clone().unwrap_or_else(|| file.with_file_name(""));
         let source = pathdiff::diff_paths(
             path::absolute(file)?,

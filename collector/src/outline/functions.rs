@@ -5,6 +5,9 @@ use serde::Serialize;
 
 use crate::spec::directives::code_of;
 
+/// The namespaces of header libraries that make launches.
+const LIBRARIES: [&str; 3] = ["cub", "cutlass", "thrust"];
+
 #[derive(Debug, Clone, Serialize)]
 pub struct Function {
     /// With its namespaces.
@@ -49,8 +52,12 @@ impl Functions {
         let mut launchers: Vec<Function> = Vec::new();
         // C++ defines or declares a function before its callers, so one pass finds nearly all.
         for function in hosts.into_iter().filter(|it| it.name != "main") {
-            let is_a_launch =
-                |word: &String| word.contains("LaunchKernel") || word.contains("LaunchCooperative");
+            let has_buffers = function.parameters.iter().any(|it| it.has("*"));
+            let is_a_launch = |word: &String| {
+                word.contains("LaunchKernel")
+                    || word.contains("LaunchCooperative")
+                    || has_buffers && LIBRARIES.contains(&word.as_str())
+            };
             let is_a_launcher = |word: &String| {
                 launchers
                     .iter()

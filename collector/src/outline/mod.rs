@@ -3,11 +3,29 @@
 mod functions;
 
 use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
 
 pub use functions::Functions;
 use functions::Parameter;
 
-const TYPES: [(&str, &str); 19] = [
+use crate::spec::directives::{code_of, headers};
+
+/// The file's text, after that of each header that it names and that lies where the name says.
+pub fn with_own_headers(file: &Path, seen: &mut BTreeSet<PathBuf>) -> String {
+    let text = fs::canonicalize(file)
+        .ok()
+        .filter(|real| real.is_file() && seen.insert(real.clone()))
+        .and_then(|real| fs::read(real).ok());
+    let text = String::from_utf8_lossy(text.as_deref().unwrap_or_default());
+    let code = code_of(&text);
+    let headers = headers(&code)
+        .into_iter()
+        .map(|it| with_own_headers(&file.with_file_name(it.name), seen));
+    headers.collect::<String>() + &text + "\n"
+}
+
+const TYPES: [(&str, &str); 20] = [
     ("float", "f32"),
     ("double", "f64"),
     ("half", "f16"),
@@ -26,6 +44,7 @@ const TYPES: [(&str, &str); 19] = [
     ("size_t", "u64"),
     ("long", "i64"),
     ("unsigned", "u32"),
+    ("uint", "u32"),
     ("int", "i32"),
 ];
 
@@ -64,9 +83,12 @@ fn quoted(text: &str) -> String {
 }
 
 impl Functions {
-    /// For the last launcher, which is most often the one that picks among the others, or else the first kernel.
+    /// For the last launcher that takes buffers, which is most often the one that picks among the others, or else the first kernel.
     pub fn spec(&self, name: &str, source: &str) -> Option<String> {
-        let launcher = self.launchers.last();
+        let launcher = self
+            .launchers
+            .iter()
+            .max_by_key(|it| it.parameters.iter().filter(|it| it.has("*")).count().min(2));
         let function = launcher.or(self.kernels.first())?;
         let parameters = &function.parameters;
         let buffers = |is_input| {

@@ -2,6 +2,7 @@
 //! these too.
 
 mod definition;
+mod ptx;
 mod records;
 pub mod seeds;
 
@@ -18,7 +19,7 @@ pub struct Target {
     pub seeds: fn() -> Vec<Vec<u8>>,
 }
 
-pub static TARGETS: [Target; 6] = [
+pub static TARGETS: [Target; 7] = [
     Target {
         name: "archive",
         run: archive,
@@ -43,6 +44,11 @@ pub static TARGETS: [Target; 6] = [
         name: "policy",
         run: policy,
         seeds: seeds::policies,
+    },
+    Target {
+        name: "ptx",
+        run: ptx::run,
+        seeds: seeds::ptx,
     },
     Target {
         name: "records",

@@ -72,6 +72,11 @@ pub fn code_objects() -> Vec<Vec<u8>> {
         .collect()
 }
 
+/// What `nvcc -ptx` made of some kernels in `tests/barriers`.
+pub fn ptx() -> Vec<Vec<u8>> {
+    contents("fuzz/ptx", ".ptx")
+}
+
 pub fn definitions() -> Vec<Vec<u8>> {
     [
         examples("kassay"),

@@ -35,7 +35,7 @@ pub fn rows(lines: &[LineCounts]) -> Vec<(&'static str, String)> {
             (
                 "branch",
                 format!(
-                    "{} goes one way for {} of threads",
+                    "{} splits warps, with {} of their threads going one way",
                     it.line,
                     percent(taken.max(not) / (taken + not))
                 ),

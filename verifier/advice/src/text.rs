@@ -74,7 +74,7 @@ impl Kernel {
         }
         if self.decisions.is_empty() {
             rows.push(("try", "No rule fires on these counters".into()));
-        } else {
+        } else if self.emulated.is_none() {
             rows.push(("plan", settings(&self.plan)));
         }
         rows.extend(self.problem.map(|_| match self.tile {

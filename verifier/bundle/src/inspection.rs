@@ -50,7 +50,7 @@ pub struct LineCounts {
     pub sectors: [u64; 2],
     /// The passes over shared memory's banks, and as many as there would be with no conflict.
     pub wavefronts: [u64; 2],
-    /// The threads that took a forward branch, and those that did not.
+    /// The threads that took a forward branch at which their warp split, and those that did not.
     pub branches: [u64; 2],
 }
 

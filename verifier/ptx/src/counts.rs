@@ -13,7 +13,7 @@ pub struct LineCounts {
     pub sectors: [u64; 2],
     /// The passes over shared memory's banks, and as many as there would be with no conflict.
     pub wavefronts: [u64; 2],
-    /// The threads that took a forward branch, and those that did not.
+    /// The threads that took a forward branch at which their warp split, and those that did not.
     pub branches: [u64; 2],
 }
 
@@ -33,10 +33,10 @@ impl LineCounts {
     }
 
     pub(crate) fn count_branch(&mut self, taken: Lanes, lanes: Lanes) {
-        add(
-            &mut self.branches,
-            [taken, lanes & !taken].map(|it| it.count_ones().into()),
-        );
+        let ways = [taken, lanes & !taken].map(|it| it.count_ones().into());
+        if !ways.contains(&0) {
+            add(&mut self.branches, ways);
+        }
     }
 
     pub(crate) fn count_global(&mut self, addresses: &[u64; WARP], lanes: Lanes, bytes: u64) {

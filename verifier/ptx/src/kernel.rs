@@ -87,6 +87,11 @@ pub(crate) struct SharedVariable {
     pub bytes: Option<u32>,
 }
 
+impl SharedVariable {
+    /// Cooperative groups keep the barriers of tiles of several warps there.
+    pub const RESERVED: &str = "the shared memory that the driver reserves";
+}
+
 impl Slot {
     pub fn bytes(&self) -> Range<u64> {
         match self {
@@ -112,6 +117,7 @@ impl Kernel {
     pub fn static_shared_bytes(&self) -> u32 {
         self.shared
             .iter()
+            .filter(|variable| variable.name != SharedVariable::RESERVED)
             .filter_map(|variable| variable.bytes)
             .fold(0, u32::saturating_add)
     }

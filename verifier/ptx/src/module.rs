@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use crate::decode;
 use crate::error::{ErrorKind, Result};
 use crate::kernel::Kernel;
-use crate::memory::window;
+use crate::memory::{Buffer, window};
 use crate::syntax::{Declaration, Initial, Lexer, Token};
 
 /// Larger `__device__` arrays are better allocated by the host.
@@ -24,6 +24,7 @@ pub struct Module {
 pub(crate) enum Symbol {
     Function(usize),
     Variable(usize),
+    Constant(usize),
 }
 
 #[derive(Default)]
@@ -44,6 +45,19 @@ pub struct Variable {
     pub symbol: String,
     pub address: u64,
     pub bytes: Vec<u8>,
+}
+
+impl Variable {
+    pub fn buffer(&mut self) -> Buffer<'_> {
+        Buffer {
+            name: &self.symbol,
+            address: self.address,
+            bytes: &mut self.bytes,
+            element_bytes: 0,
+            unwritten: None,
+            is_output: false,
+        }
+    }
 }
 
 impl Module {
@@ -108,7 +122,7 @@ impl Module {
                 for variable in Declaration::read_all(space, lexer)? {
                     self.symbols.insert(
                         variable.name.clone(),
-                        Symbol::Variable(self.declarations.len()),
+                        Symbol::of_variable(self.declarations.len(), space),
                     );
                     self.declarations.push(variable);
                 }
@@ -190,7 +204,7 @@ impl Module {
             }
             Variable {
                 symbol: declared.name.clone(),
-                address: Symbol::Variable(index).address(),
+                address: Symbol::of_variable(index, &self.declarations[index].space).address(),
                 bytes,
             }
         };
@@ -223,10 +237,20 @@ impl Module {
 }
 
 impl Symbol {
-    /// Variables lie 4 GiB apart, so that no stray index reaches from one into another.
+    fn of_variable(index: usize, space: &str) -> Self {
+        if space == "const" {
+            Self::Constant(index)
+        } else {
+            Self::Variable(index)
+        }
+    }
+
+    /// Variables lie 4 GiB apart, so that no stray index reaches from one into another. A constant has at most 64 KiB,
+    /// and its address must survive being cut to 32 bits.
     pub fn address(self) -> u64 {
         match self {
             Self::Function(index) => window::FUNCTIONS + index as u64,
+            Self::Constant(index) => window::CONSTANTS + ((index as u64 + 1) << 20),
             Self::Variable(index) => window::VARIABLES + ((index as u64) << 32),
         }
     }

@@ -63,7 +63,15 @@ pub fn checks(contents: &Contents) -> Vec<Check> {
                 .subject(label)
                 .value("arm", role.name())
                 .value("element", finding.element.as_str());
-            check.value("lines", lines).fail(message, fix)
+            let is_of_memory = !finding.element.is_empty() || fault != MemoryFault::Uninitialized;
+            check.value("lines", lines).fail(
+                message,
+                if is_of_memory {
+                    fix
+                } else {
+                    "Set the variable first, or keep to the lanes that are in the mask."
+                },
+            )
         });
         let failures: Vec<Check> = failures.collect();
         if failures.is_empty() {

@@ -24,6 +24,9 @@ pub struct Process {
     ended: Option<ExitStatus>,
 }
 
+/// The exit code with which the dynamic loader ends a process.
+const UNRESOLVED_SYMBOL: i32 = 127;
+
 impl Process {
     /// The worker gets `channel` as its standard input, since kernels print to standard output.
     pub fn spawn(channel: UnixStream, temporary: &Path) -> io::Result<Self> {
@@ -89,7 +92,9 @@ impl Process {
             }
             Some((_, Some(libc::SIGFPE))) => "an integer division by zero".into(),
             Some((_, Some(libc::SIGKILL))) => "killed, perhaps for want of memory".into(),
-            Some((status, _)) => status.to_string(),
+            Some((status, _)) if status.code() == Some(UNRESOLVED_SYMBOL) => {
+ "a call of a function that nothing defines. Link its library, or give a source that #includes every file that is needed".into() }
+Some((status, _)) => status.to_string(),
             None => "an unknown cause".into(),
         }
     }

@@ -179,17 +179,18 @@ impl Decoder<'_> {
         Ok(())
     }
 
-    /// Only shared addresses differ from their generic ones.
+    /// An address within a window may lack the top of its generic one.
     fn address_conversion(&mut self) -> Decoded {
-        let (is_inward, is_local) = (self.take("to"), self.statement.modifiers.contains(&"local"));
-        let (space, to) = (self.space(), self.destination()?);
+        let (is_inward, space) = (self.take("to"), self.space());
+        let (own, to) = (self.window, self.destination()?);
         let from = self.source(Type::B64)?;
         if self.statement.opcode == "isspacep" {
-            require(space != Space::Generic || is_local)?;
             let is_in = move |address: u64| match window::of(address) {
-                window::SHARED => space == Space::Shared,
-                window::LOCAL => is_local,
-                _ => space == Space::Global,
+                window @ (window::SHARED
+                | window::LOCAL
+                | window::PARAMETERS
+                | window::CONSTANTS) => own == Some(window),
+                _ => own.is_none(),
             };
             self.compute(
                 to,
@@ -199,11 +200,14 @@ impl Decoder<'_> {
             return Ok(());
         }
         self.ty()?;
-        match (self.statement.opcode, space, is_inward) {
+        match (self.statement.opcode, own, is_inward) {
             ("mapa", ..) => self.source(Type::B32).map(|_| self.assign(to, from))?,
-            (_, Space::Shared, true) => self.assign(to, Operand { high: ZERO, ..from }),
-            (_, Space::Shared, false) => {
-                let high = self.constant(window::SHARED).high;
+            _ if is_inward && space == Space::Shared => {
+                self.assign(to, Operand { high: ZERO, ..from })
+            }
+
+            (_, Some(window), false) => {
+                let high = self.constant(window).high;
                 self.assign(to, Operand { high, ..from });
             }
             _ => self.assign(to, from),

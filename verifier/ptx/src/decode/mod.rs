@@ -65,6 +65,8 @@ struct Decoder<'m> {
     predicates: BTreeSet<u32>,
     /// The statement in hand, less what has been taken from it.
     statement: Statement<'m>,
+    /// Where its state space starts, if addresses in that may be cut to 32 bits.
+    window: Option<u64>,
     guard: Option<(u32, bool)>,
     site: Site,
     /// The bytes of the next load that matter, where the compiler has widened it.
@@ -103,6 +105,7 @@ pub fn kernel(module: &Module, entry: usize) -> Result<Kernel> {
         uses_descriptors: false,
     };
     let mut decoder = Decoder {
+        window: None,
         module,
         kernel,
         fixed_rows: BTreeMap::from([(RowKind::Constant(0), 0)]),

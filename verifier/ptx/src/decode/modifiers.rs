@@ -3,6 +3,7 @@
 use super::{Decoded, Decoder, lack};
 use crate::float::Rounding;
 use crate::instruction::{Space, Strength};
+use crate::memory::window;
 use crate::types::Type;
 
 impl<'m> Decoder<'m> {
@@ -55,12 +56,19 @@ impl<'m> Decoder<'m> {
     /// With one block to a cluster, a cluster's shared memory is the block's.
     pub(super) fn space(&mut self) -> Space {
         let space = self.take_with(|modifier| match modifier {
-            "global" | "const" => Some(Space::Global),
-            "shared" | "shared::cta" | "shared::cluster" => Some(Space::Shared),
-            "local" | "param" | "param::entry" | "param::func" => Some(Space::Generic),
+            "global" => Some((Space::Global, None)),
+            "const" => Some((Space::Global, Some(window::CONSTANTS))),
+            "shared" | "shared::cta" | "shared::cluster" => {
+                Some((Space::Shared, Some(window::SHARED)))
+            }
+            "local" => Some((Space::Generic, Some(window::LOCAL))),
+            "param" | "param::entry" | "param::func" => {
+                Some((Space::Generic, Some(window::PARAMETERS)))
+            }
             _ => None,
         });
-        space.unwrap_or(Space::Generic)
+        self.window = space.and_then(|it| it.1);
+        space.map_or(Space::Generic, |it| it.0)
     }
 
     pub(super) fn scope(&mut self) -> Option<Strength> {

@@ -4,7 +4,7 @@ use super::body::Name;
 use super::functions::{narrow, wide};
 use super::{Decoded, Decoder, Lack, lack};
 use crate::instruction::{Address, Flow, Op, Operand, Space, ZERO};
-use crate::kernel::{RowKind, Special};
+use crate::kernel::{RowKind, SharedVariable, Special};
 use crate::memory::window;
 use crate::module::Symbol;
 use crate::syntax::Term;
@@ -230,6 +230,23 @@ impl<'m> Decoder<'m> {
             ("%cluster_nctarank", None) | ("%cluster_nctaid", Some(_)) => {
                 return Ok(self.constant(1));
             }
+            ("%reserved_smem_offset_1", None) => {
+                let (shared, name) = (&mut self.kernel.shared, SharedVariable::RESERVED);
+                let place = shared
+                    .iter()
+                    .position(|it| it.name == name)
+                    .unwrap_or_else(|| {
+                        shared.push(SharedVariable {
+                            name: name.into(),
+                            bytes: Some(1024),
+                        });
+                        shared.len() - 1
+                    });
+                return Ok(Operand {
+                    low: self.fixed_row(RowKind::SharedAddress(place)),
+                    high: ZERO,
+                });
+            }
             ("WARP_SZ", None) => return Ok(self.constant(32)),
             ("%nwarpid", None) => return Ok(self.constant(64)),
             ("%clock" | "%clock64" | "%globaltimer" | "%globaltimer_lo", None) => {
@@ -253,7 +270,7 @@ impl<'m> Decoder<'m> {
     }
 
     pub(super) fn address_of(&mut self, term: &Term, mut space: Space) -> Decoded<Address> {
-        let (base, offset) = match *term {
+        let (mut base, offset) = match *term {
             Term::Name(name, offset) => self.symbol(name, offset)?,
             Term::Integer(address) => (Operand::ZERO, address),
             _ => return lack(),
@@ -264,6 +281,12 @@ impl<'m> Decoder<'m> {
             RowKind::SharedAddress(_)
         ) {
             space = Space::Shared;
+        }
+        if space != Space::Shared && base.high == ZERO && base.low != ZERO {
+            let window = self
+                .window
+                .ok_or_else(|| Lack("a 32-bit address of global memory".into()))?;
+            base.high = self.constant(window).high;
         }
         self.site.reads.extend([base.low, base.high]);
         Ok(Address {

@@ -18,6 +18,7 @@ pub(crate) mod window {
     pub const WORKSPACE: u64 = 4 << 56;
     pub const FUNCTIONS: u64 = 5 << 56;
     pub const VARIABLES: u64 = 6 << 56;
+    pub const CONSTANTS: u64 = 7 << 56;
 
     /// An address a little below a window is one that has strayed from it.
     #[inline]
@@ -47,7 +48,7 @@ pub(crate) struct Place {
 pub(crate) enum Origin {
     #[default]
     Register,
-    /// The shuffle at this instruction read a lane that took no part.
+    /// The exchange at this instruction involved a lane that took no part, or was outside its mask.
     AbsentLane(u32),
     /// The instruction that read it, and where.
     Memory(u32, Place),

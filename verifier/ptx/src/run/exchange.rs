@@ -48,6 +48,8 @@ impl Executor<'_, '_> {
         };
         each_party()
             .for_each(|(masks, exchange, lanes)| self.gather(masks, exchange, lanes, &mut all));
+        let outsiders =
+            lanes & lanes::nonzero(&array::from_fn(|lane| !all.members[lane] >> lane & 1));
         all.members = all.members.map(|members| members & lanes);
         self.progress.work += 2;
         let (values, predicates, sources) = match kind {
@@ -74,11 +76,19 @@ impl Executor<'_, '_> {
                 (results.map(|it| it.0), results.map(|it| it.1.into()), None)
             }
         };
-        let absent = sources.map_or(0, |sources| {
-            lanes::nonzero(&array::from_fn(|lane| {
-                (sources[lane] != lane as u32 && !lanes::has(lanes, sources[lane] as usize)).into()
-            }))
-        });
+        // PTX does not say what a lane from outside the mask gets, or whether a reduction takes it in.
+        let spoiled = if outsiders != 0 && matches!(kind, ExchangeKind::Reduce(..)) {
+            lanes
+        } else {
+            outsiders
+        };
+        let absent = spoiled
+            | sources.map_or(0, |sources| {
+                lanes::nonzero(&array::from_fn(|lane| {
+                    (sources[lane] != lane as u32 && !lanes::has(lanes, sources[lane] as usize))
+                        .into()
+                }))
+            });
         for (_, exchange, lanes) in each_party() {
             let registers = &mut self.warp.registers;
             registers.write(exchange.to[0], &values, lanes);
@@ -89,9 +99,7 @@ impl Executor<'_, '_> {
                 lanes
             }) {
                 let taint = match sources {
-                    Some(_) if lanes::has(absent, lane) => {
-                        Some(Taint::all(Origin::AbsentLane(self.pc)))
-                    }
+                    _ if lanes::has(absent, lane) => Some(Taint::all(Origin::AbsentLane(self.pc))),
                     Some(sources) => all
                         .taints
                         .iter()

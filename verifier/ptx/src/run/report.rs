@@ -43,7 +43,7 @@ impl Executor<'_, '_> {
             let length = count
                 .map(|count| format!(", and there are only {count}"))
                 .unwrap_or_default();
-            let extent = if bytes as u32 > self.site().element_bytes {
+            let extent = if count.is_some() && bytes as u32 > self.site().element_bytes {
                 format!(" {bytes} bytes at")
             } else {
                 String::new()
@@ -202,7 +202,7 @@ fn undefined(grid: &Grid, origin: Origin, access: Access, what: &str) -> Finding
         Origin::AbsentLane(pc) => (
             String::new(),
             format!(
-                "{}: a shuffle reads a lane that takes no part in it",
+                "{}: a warp-wide operation involves a lane that is idle or outside its mask, which CUDA leaves undefined",
                 grid.kernel.line(pc)
             ),
         ),

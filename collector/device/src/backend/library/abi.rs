@@ -13,7 +13,7 @@ use std::ptr;
 use kassay_bundle::BackendName;
 use kassay_bundle::spec::Plan;
 use kassay_emulator::without_absolute_paths;
-use libloading::os::unix::{self, RTLD_LOCAL, RTLD_NOW};
+use libloading::os::unix::{self, RTLD_LAZY, RTLD_LOCAL, RTLD_NOW};
 
 use super::Platform;
 use crate::backend::{Address, Fault, Source};
@@ -97,9 +97,15 @@ impl Library {
         platform: &Platform,
     ) -> Result<Self, Fault> {
         let name = &source.main;
-        // SAFETY: this runs the arm's initialisers. Binding now turns a missing function into an
-        // error here.
-        let opened = unsafe { unix::Library::open(Some(file), RTLD_NOW | RTLD_LOCAL) };
+        // Binding now turns a missing function into an error here. A launcher's file may well name functions of its
+        // program that the call never reaches.
+        let binding = if source.call.is_some() {
+            RTLD_LAZY
+        } else {
+            RTLD_NOW
+        };
+        // SAFETY: this runs the arm's initialisers.
+        let opened = unsafe { unix::Library::open(Some(file), binding | RTLD_LOCAL) };
         let opened = ManuallyDrop::new(opened.map_err(|error| unloadable(name, &error))?);
         // SAFETY: the types are those that `kassay.h` declares, and the library stays loaded.
         unsafe {
@@ -267,7 +273,7 @@ unsafe fn outcome(function: &str, message: *const c_char) -> Result<(), Fault> {
 fn unloadable(name: &str, error: &libloading::Error) -> Fault {
     let cause = without_absolute_paths(&error.source().unwrap_or(error).to_string());
     let fix = if cause.contains("undefined symbol") {
-        "Link the library that defines it, as with `options = [\"-lcublas\"]`."
+        "Link the library that defines it, as with `options = [\"-lcublas\"]`, or #include the file that does."
     } else if cause.contains("cannot open shared object") {
         "Put the folder of each library that it needs on LD_LIBRARY_PATH."
     } else {

@@ -86,17 +86,10 @@ impl Program {
         &mut self,
         name: &str,
     ) -> Option<(&Kernel, impl Iterator<Item = Buffer<'_>>)> {
-        let variables = self
-            .variables
-            .iter_mut()
-            .map(|(name, Variable { address, bytes, .. })| Buffer {
-                name,
-                address: *address,
-                bytes,
-                element_bytes: 0,
-                unwritten: None,
-                is_output: false,
-            });
+        let variables = self.variables.iter_mut().map(|(name, variable)| Buffer {
+            name,
+            ..variable.buffer()
+        });
         Some((self.kernels.get(name)?, variables))
     }
 }

@@ -1,0 +1,154 @@
+"""Unchanged Triton wrappers on the PTX machine. `./x test` runs these with the oldest Triton that works, too."""
+
+import sys
+from pathlib import Path
+
+import kassay
+import pytest
+from support import DOUBLE, REPOSITORY, check, compare, failures, run
+from test_stand_in import environment_of_the_stand_in
+
+torch = pytest.importorskip("torch")
+triton = pytest.importorskip("triton")
+tl = triton.language
+
+
+@triton.autotune(
+    [triton.Config({"BLOCK": 64}), triton.Config({"BLOCK": 128})], key=["n"]
+)
+@triton.jit
+def double(x, y, n, EXTRA: tl.constexpr, BLOCK: tl.constexpr):
+    at = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    tl.store(y + at, 2 * tl.load(x + at, mask=at < n + EXTRA), mask=at < n)
+
+
+def doubling(extra):
+    def wrapper(x):
+        assert x.is_cuda
+        y = torch.empty(x.shape, dtype=x.dtype, device="cuda")
+        double[lambda it: (triton.cdiv(x.numel(), it["BLOCK"]),)](
+            x, y, x.numel(), extra
+        )
+        return y
+
+    return wrapper
+
+
+@triton.jit
+def product(a, b, c, K: tl.constexpr):
+    side, along = tl.arange(0, 64), tl.arange(0, 32)
+    sums = tl.zeros((64, 64), c.dtype.element_ty)
+    for k in range(0, K, 32):
+        left = tl.load(a + side[:, None] * K + k + along)
+        right = tl.load(b + side[:, None] * K + k + along)
+        sums = tl.dot(left, right.T, sums, out_dtype=c.dtype.element_ty)
+    tl.store(c + side[:, None] * 64 + side, sums)
+
+
+@triton.jit
+def double_tiles(x, y):
+    at = [tl.program_id(0) * 8, 0]
+    y.store(at, 2 * x.load(at))
+
+
+def test_with_no_gpu_a_triton_wrapper_runs_on_the_machine():
+    report = compare(lambda x: torch.add(x, x), doubling(0))
+    assert report and check(report, "memory.bounds").outcome == "pass"
+    assert "not GPU evidence" in report.summary
+    assert not double.cache and not torch.zeros(1).is_cuda
+
+
+def test_a_mask_that_is_one_too_wide_fails_at_its_line():
+    report = compare(None, doubling(1), backend="ptx")
+    assert failures(report) == {"memory.bounds"}
+    lines = Path(__file__).read_text().splitlines()
+    line = next(at for at, text in enumerate(lines, 1) if "n + EXTRA" in text)
+    message = check(report, "memory.bounds").message
+    assert f"test_triton.py:{line}" in message and "x[297]" in message
+
+
+@pytest.mark.parametrize("arch", ["sm_80", "sm_90"])
+@pytest.mark.parametrize("dtype", ["f16", "bf16", "f32", "e5m2", "e4m3", "i8"])
+def test_products_in_each_type(arch, dtype):
+    result, kind = ("i32", torch.int32) if dtype == "i8" else ("f32", torch.float32)
+
+    def wrapper(a, b):
+        c = torch.empty(64, 64, dtype=kind, device=a.device)
+        product[(1,)](a, b, c, 128)
+        return c
+
+    definition = (
+        "".join(f"in {name}: {dtype}[N,K] ~ integers(-4, 4)\n" for name in "ab")
+        + f"out c: {result}[i<N, j<N] = sum(k<K: a[i,k] * b[j,k])"
+    )
+    report = compare(
+        None, wrapper, [{"N": 64, "K": 128}], definition, backend="ptx", arch=arch
+    )
+    if (arch, dtype) == ("sm_80", "e4m3"):
+        assert not report and "fp8e4nv" in str(report)
+    else:
+        assert report and check(report, "memory.races").outcome == "pass"
+
+
+@pytest.mark.parametrize("arch", ["sm_80", "sm_90"])
+def test_tensor_descriptors(arch):
+    from triton.tools.tensor_descriptor import TensorDescriptor
+
+    def wrapper(x):
+        y = torch.empty_like(x)
+        double_tiles[(2,)](
+            *(TensorDescriptor.from_tensor(it, [8, 32]) for it in (x, y))
+        )
+        return y
+
+    assert compare(
+        None, wrapper, [{"M": 13, "N": 24}], DOUBLE, backend="ptx", arch=arch
+    )
+
+
+def test_emulate_lends_triton_a_gpu():
+    with kassay.emulate("sm_90"):
+        assert triton.runtime.driver.active.get_current_target().arch == 90
+        assert doubling(0)(torch.ones(3, device="cuda")).tolist() == [2, 2, 2]
+
+
+def test_the_gpu_checks_kernel_is_right_on_the_machine_and_on_the_stand_in():
+    spec = REPOSITORY / "collector/workloads/attention/spec.toml"
+    finished = run(
+        sys.executable,
+        REPOSITORY / "tests/gpu/triton_attention.py",
+        spec,
+        "run.zip",
+        "--ptx",
+    )
+    assert finished.returncode == 0, finished.stdout + finished.stderr
+    assert check(kassay.verify("run.zip"), "memory.races").outcome == "pass"
+
+    sys.path.append(str(REPOSITORY / "tests/gpu"))
+    from triton_attention import attention_kernel
+
+    with kassay.emulate("sm_90"):
+        tensors = [torch.empty(64, dtype=torch.float16)] * 4
+        built = triton.jit(attention_kernel).warmup(
+            *tensors, 65, 0.125, 64, 64, 64, grid=(1,)
+        )
+    Path("kernel.cubin").write_bytes(built.asm["cubin"])
+    Path("spec.toml").write_text(
+        "'''".join(spec.read_text().split("'''")[:2])
+        + f"""'''
+        cases = [{{ B = 1, H = 2, S = 65, D = 64 }}]
+        [candidate]
+        source = "kernel.cubin"
+        [[candidate.launch]]
+        kernel = "attention_kernel"
+        grid = [2, 2]
+        block = 128
+        shared = {built.metadata.shared}
+        args = ["q", "k", "v", "o", "i32(S)", "f32(0.125)", "u64(0)", "u64(0)"]
+        """
+    )
+    collect = ["collect", "spec.toml", "-o", "run.zip", "--backend", "cuda"]
+    finished = run(
+        sys.executable, "-m", "kassay", *collect, env=environment_of_the_stand_in()
+    )
+    assert finished.returncode == 0, finished.stdout + finished.stderr
