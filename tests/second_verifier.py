@@ -378,9 +378,10 @@ def source_fingerprint(arm: Record, sources: dict[str, str]) -> bytes:
         M(arm["scratch"]),
         T(*arm["zeroed"]),
     )
-    return H(
-        "kassay/source", fields(arm, "kind source"), M(sources), *settings, launches
-    )
+    parts = [fields(arm, "kind source"), M(sources), *settings, launches]
+    if call := arm.get("call"):
+        parts.append(L([T(call["expression"]), T(*filter(None, [call["setup"]]))]))
+    return H("kassay/source", *parts)
 
 
 def run_fingerprints(

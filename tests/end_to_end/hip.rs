@@ -17,6 +17,29 @@ fn with_runtime(project: Project) -> Project {
     project.with_environment(stand_in::hip_environment())
 }
 
+/// For a file with no device code, the host's compiler can take hipcc's place.
+fn with_hipcc(project: Project) -> Project {
+    let hipcc = r#"#!/bin/sh
+        [ "$1" = --version ] && exec echo "HIP version: 0.0"
+        for option; do
+            shift
+            case $option in
+                --offload-arch=gfx90a) set -- "$@" -D__HIP_PLATFORM_AMD__ -xc++ ;;
+                -fuse-cuid=none | -fno-rtlib-add-rpath) ;;
+                *) set -- "$@" "$option" ;;
+            esac
+        done
+        exec c++ "$@""#;
+    project.write("rocm/bin/hipcc", hipcc);
+    fs::set_permissions(
+        project.path("rocm/bin/hipcc"),
+        fs::Permissions::from_mode(0o755),
+    )
+    .unwrap();
+    let home = [("HIP_PATH", project.path("rocm"))];
+    with_runtime(project).with_environment(home)
+}
+
 /// The project's arms that are kernels.
 fn sources(project: &Project) -> Vec<Source> {
     let checked_spec = spec::load(&project.path("spec.toml")).unwrap().checked_spec;
@@ -255,26 +278,7 @@ fn a_hip_file_goes_to_hipcc_and_to_no_other_backend() {
         .exits(3)
         .has("run.status", NotChecked, "`--backend hip`");
 
-    // The file has no device code, so the host's compiler can take hipcc's place.
-    let hipcc = r#"#!/bin/sh
-        [ "$1" = --version ] && exec echo "HIP version: 0.0"
-        for option; do
-            shift
-            case $option in
-                --offload-arch=gfx90a) set -- "$@" -D__HIP_PLATFORM_AMD__ -xc++ ;;
-                -fuse-cuid=none | -fno-rtlib-add-rpath) ;;
-                *) set -- "$@" "$option" ;;
-            esac
-        done
-        exec c++ "$@""#;
-    project.write("rocm/bin/hipcc", hipcc);
-    fs::set_permissions(
-        project.path("rocm/bin/hipcc"),
-        fs::Permissions::from_mode(0o755),
-    )
-    .unwrap();
-    let home = [("HIP_PATH", project.path("rocm"))];
-    let project = with_runtime(project).with_environment(home);
+    let project = with_hipcc(project);
     project.collect("--backend hip").exits(0);
     assert!(
         project
@@ -282,4 +286,34 @@ fn a_hip_file_goes_to_hipcc_and_to_no_other_backend() {
             .values()
             .any(|file| String::from_utf8_lossy(file).contains("HIP version: 0.0"))
     );
+}
+
+#[test]
+fn a_launcher_is_called_and_timed() {
+    let program = r#"#include <cstring>
+        using hipError_t = int;
+        using hipStream_t = struct ihipStream_t*;
+        extern "C" hipError_t hipMemcpyDtoDAsync(void*, const void*, size_t, hipStream_t);
+        hipError_t failure;
+        hipError_t hipGetLastError() { return failure; }
+        const char* hipGetErrorString(hipError_t) { return "the copy was refused"; }
+        void copy(const float* x, float* y, int n, hipStream_t stream) { failure = hipMemcpyDtoDAsync(y, x, 4 * n, stream); }
+        int main() {}"#;
+    let run = |call: &str| {
+        let arm = format!("source = 'copy.hip'\ncall = '{call}'");
+        let edits = [
+            ("library = \"driver-copy.cpp\"", arm.as_str()),
+            ("-l:libcuda.so.1", "-lamdhip64"),
+        ];
+        with_hipcc(timing::library_arms("driver-copy", &edits).with("copy.hip", program))
+            .collect("--backend hip")
+    };
+    run("copy(x, y, N, stream)")
+        .exits(0)
+        .has("timing.streams", Pass, "");
+    run("copy(x, y, N, nullptr)")
+        .exits(0)
+        .has("timing.streams", Pass, "");
+    run("copy(x, y, N - 1, stream)").fails("output.written", "");
+    run("copy(x, nullptr, N, stream)").fails("run.status", "the copy was refused");
 }

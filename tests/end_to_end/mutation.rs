@@ -153,6 +153,10 @@ fn good_bundles() -> Vec<Files> {
             &Project::new(&edited(SPEC, &[EXACT]), KERNEL),
             &["collect spec.toml -o out.zip --seed 1 --backend cpu"],
         ),
+        made(
+            &Project::new(&edited(SPEC, &[EXACT]), KERNEL),
+            &["collect spec.toml -o out.zip --seed 1 --backend ptx"],
+        ),
         stored("tests/released/1/callable.zip"),
         stored("tests/released/1/reference.zip"),
     ]

@@ -2,6 +2,7 @@
 
 use kassay_report::Outcome::{NotChecked, Pass};
 
+use crate::released::second_verifier;
 use crate::stand_in;
 use crate::support::{Project, SPEC, edited};
 
@@ -73,7 +74,9 @@ fn a_launcher_runs_as_it_is_and_its_own_mistakes_fail() {
 #[test]
 fn a_launchers_own_memory_and_symbols_are_the_machines() {
     let keys = "setup = 'prepare()'\ncall = 'through_scratch(x, y, R * C)'";
-    with_arm(keys, &[("ADDED", "step")]).collect("").exits(0);
+    let project = with_arm(keys, &[("ADDED", "step")]);
+    project.collect("").exits(0);
+    assert_eq!(second_verifier(&project, &["out.zip".into()]).code, 0);
     with_arm(
         keys,
         &[("cudaMemcpy(copy, x, n *", "cudaMemcpy(copy, x, (n - 1) *")],

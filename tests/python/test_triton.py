@@ -46,6 +46,12 @@ def product(a, b, c, K: tl.constexpr):
 
 
 @triton.jit
+def double_in_place(y, SHIFT: tl.constexpr):
+    at = tl.arange(0, 64)
+    tl.store(y + at, 2 * tl.load(y + (at + SHIFT) % 64))
+
+
+@triton.jit
 def double_tiles(x, y):
     at = [tl.program_id(0) * 8, 0]
     y.store(at, 2 * x.load(at))
@@ -104,6 +110,18 @@ def test_tensor_descriptors(arch):
     assert compare(
         None, wrapper, [{"M": 13, "N": 24}], DOUBLE, backend="ptx", arch=arch
     )
+
+
+@pytest.mark.parametrize(("shift", "failed"), [(0, set()), (1, {"memory.races"})])
+def test_spare_threads_may_read_what_is_updated_in_place(shift, failed):
+    def wrapper(x):
+        y = x.clone()
+        double_in_place[(1,)](y, shift, num_warps=8)
+        return y
+
+    report = compare(None, wrapper, [{"M": 1, "N": 64}], backend="ptx")
+    assert failures(report) - {"output.values", "output.repeat"} == failed
+    assert shift or report
 
 
 def test_emulate_lends_triton_a_gpu():

@@ -265,21 +265,9 @@ mod tests {
 
     #[test]
     fn shared_memory_past_48_kb_must_be_asked_for() {
-        let emulated = Err(kassay_emulator::Error::Failed("never run".into()));
-        let code = Arc::new(Code {
-            image: Vec::new(),
-            fits_device: true,
-            emulated,
-            kernels: BTreeMap::new(),
-        });
-        let kernel = Kernel {
-            name: "k".into(),
-            static_shared: 0,
-        };
+        let code = Arc::new(Code::of_ptx(".version 8.0 .entry k() { ret; }").unwrap());
         let mut function = Function {
-            code,
-            kernel,
-            parameter_sizes: Vec::new(),
+            kernel: code.kernel("k").unwrap().into(),
             dynamic_shared: BLOCK_SHARED_UNASKED,
         };
         let shape = Shape {

@@ -59,6 +59,8 @@ pub struct Site {
     pub element_bytes: u32,
     /// The rows that it reads.
     pub reads: Vec<u32>,
+    /// A load that is judged for races by the stores that its value goes into.
+    pub is_judged_late: bool,
 }
 
 /// Which accesses by other threads an access may meet with nothing to order them.
@@ -153,6 +155,8 @@ pub struct Transfer {
     pub values: Vec<Operand>,
     /// A store with `.release`.
     pub releases: bool,
+    /// The loads that a store judges for races.
+    pub late_reads: Vec<u32>,
 }
 
 /// It gives the new value from the old one and two operands.

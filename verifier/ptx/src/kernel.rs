@@ -90,6 +90,10 @@ pub(crate) struct SharedVariable {
 impl SharedVariable {
     /// Cooperative groups keep the barriers of tiles of several warps there.
     pub const RESERVED: &str = "the shared memory that the driver reserves";
+
+    pub fn is_reserved(&self) -> bool {
+        self.name == Self::RESERVED
+    }
 }
 
 impl Slot {
@@ -117,7 +121,7 @@ impl Kernel {
     pub fn static_shared_bytes(&self) -> u32 {
         self.shared
             .iter()
-            .filter(|variable| variable.name != SharedVariable::RESERVED)
+            .filter(|variable| !variable.is_reserved())
             .filter_map(|variable| variable.bytes)
             .fold(0, u32::saturating_add)
     }

@@ -198,7 +198,7 @@ mod tests {
             cpu.zero(Address(memory.0 + 2), 1).unwrap();
             cpu.set_schedule(Schedule {
                 reversed,
-                poison_shared: false,
+                ..Schedule::default()
             });
             cpu.launch(built.program, &launch).unwrap();
             cpu.download(memory, &mut bytes).unwrap();

@@ -54,6 +54,7 @@ impl Decoder<'_> {
             let (address, values) = (self.address(space)?, self.vector(ty)?);
             require(values.len() == count)?;
             self.emit(Op::Store(Transfer {
+                late_reads: Vec::new(),
                 address,
                 ty,
                 values,
@@ -69,6 +70,7 @@ impl Decoder<'_> {
         let (address, bytes) = (self.address(space)?, u64::from(ty.bytes()));
         let Some(used) = self.used_bytes.filter(|_| count > 1) else {
             self.emit(Op::Load(Transfer {
+                late_reads: Vec::new(),
                 address,
                 ty,
                 values,
@@ -84,6 +86,7 @@ impl Decoder<'_> {
                     ..address
                 };
                 self.emit(Op::Load(Transfer {
+                    late_reads: Vec::new(),
                     address,
                     ty,
                     values: vec![value],

@@ -10,6 +10,7 @@ mod copy;
 mod functions;
 mod idioms;
 mod integer;
+mod late_reads;
 mod matrix;
 mod memory;
 mod modifiers;
@@ -129,6 +130,7 @@ pub fn kernel(module: &Module, entry: usize) -> Result<Kernel> {
     }
     let mut kernel = decoder.kernel;
     idioms::mark(&mut kernel);
+    late_reads::mark(&mut kernel);
     let declared = kernel.static_shared_bytes();
     if declared > Device::STATIC_SHARED_BYTES {
         return Err(ErrorKind::Refused.because(format!(

@@ -234,7 +234,7 @@ impl<'m> Decoder<'m> {
                 let (shared, name) = (&mut self.kernel.shared, SharedVariable::RESERVED);
                 let place = shared
                     .iter()
-                    .position(|it| it.name == name)
+                    .position(SharedVariable::is_reserved)
                     .unwrap_or_else(|| {
                         shared.push(SharedVariable {
                             name: name.into(),

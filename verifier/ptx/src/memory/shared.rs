@@ -55,6 +55,11 @@ impl SharedLayout {
         self.variables[variable].0.clone()
     }
 
+    pub fn pages_of(&self, variable: usize) -> Range<usize> {
+        let (addresses, first) = &self.variables[variable];
+        *first..first + ((addresses.end - addresses.start) as usize).div_ceil(PAGE)
+    }
+
     /// The page that holds these bytes. `hint` is the variable that was found last.
     #[inline]
     pub fn page(&self, address: u64, bytes: usize, hint: &mut usize) -> Option<usize> {

@@ -221,7 +221,10 @@ impl Executor<'_, '_> {
             });
             (array::from_fn(|byte| bytes[byte]), undefined, None)
         } else {
-            let offset = target.address() as usize % PAGE;
+            let (offset, is_judged) = (
+                target.address() as usize % PAGE,
+                !self.site().is_judged_late,
+            );
             let Some((page, judge)) = self.page(access, target, N, false) else {
                 self.report_bounds(access, target, N, "reads");
                 return ([0; N], None);
@@ -236,8 +239,9 @@ impl Executor<'_, '_> {
                     page.origin(offset)
                 },
             );
-            if let Some(conflict) =
-                judge.and_then(|mut judge| page.shadow.read(offset, N, &mut judge))
+            if let Some(conflict) = judge
+                .filter(|_| is_judged)
+                .and_then(|mut judge| page.shadow.read(offset, N, &mut judge))
             {
                 self.report_race(access, target, "reads", conflict);
             }
@@ -254,6 +258,19 @@ impl Executor<'_, '_> {
                 origin: origin.unwrap_or_else(|| Origin::Memory(self.pc, place())),
             }),
         )
+    }
+
+    /// Judges a read that was made earlier, if its buffer is ever written.
+    pub(super) fn judge_read(&mut self, access: Stamp, address: u64, bytes: usize) {
+        let (global, target) = (&mut self.progress.global, Target::Global(address));
+        if global
+            .find(address, bytes)
+            .is_some_and(|buffer| global.usage[buffer].is_tracked)
+            && let Some((page, Some(mut judge))) = self.page(access, target, bytes, false)
+            && let Some(conflict) = page.shadow.read(address as usize % PAGE, bytes, &mut judge)
+        {
+            self.report_race(access, target, "reads", conflict);
+        }
     }
 
     /// Out of bounds it writes nothing, and the launch goes on.

@@ -11,6 +11,7 @@ use super::part::{Progress, Retry};
 use super::warp::Warp;
 use crate::counts::LineCounts;
 use crate::error::{Error, ErrorKind, Result};
+use crate::kernel::SharedVariable;
 use crate::lanes::WARP;
 use crate::memory::{Global, Page};
 use crate::order::Stamp;
@@ -70,6 +71,17 @@ impl Resident {
     pub fn start(&mut self, grid: &Grid, index: u64, progress: &mut Progress) {
         let mut shared = std::mem::take(&mut self.block.shared);
         shared.iter_mut().for_each(Page::clear);
+        // Cooperative groups clear its bits one by one, which works whatever it starts as.
+        if let Some(reserved) = grid
+            .kernel
+            .shared
+            .iter()
+            .position(SharedVariable::is_reserved)
+        {
+            for page in &mut shared[grid.shared.pages_of(reserved)] {
+                page.undefined.fill(0);
+            }
+        }
         self.block = Block {
             index,
             is_counted: grid.is_counted(index),

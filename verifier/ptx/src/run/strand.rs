@@ -123,7 +123,7 @@ impl Executor<'_, '_> {
     }
 
     #[inline]
-    fn passing(&mut self, (row, value): (u32, bool), lanes: Lanes) -> Lanes {
+    pub(super) fn passing(&mut self, (row, value): (u32, bool), lanes: Lanes) -> Lanes {
         self.require_defined(
             Operand {
                 low: row,

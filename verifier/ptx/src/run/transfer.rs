@@ -5,7 +5,7 @@ use std::array;
 use super::Executor;
 use super::access::{Target, sized};
 use crate::error::Result;
-use crate::instruction::{SINK, Strength, Transfer};
+use crate::instruction::{Op, SINK, Strength, Transfer};
 use crate::lanes::{self, Lanes, Row, WARP};
 use crate::memory::Undefined;
 
@@ -92,7 +92,27 @@ impl Executor<'_, '_> {
         }
     }
 
+    fn judge_late_read(&mut self, pc: u32, lanes: Lanes) -> Result<()> {
+        let instruction = &self.grid.kernel.instructions[pc as usize];
+        let Op::Load(load) = &instruction.op else {
+            return Ok(());
+        };
+        let store = std::mem::replace(&mut self.pc, pc);
+        let lanes = instruction
+            .guard
+            .map_or(lanes, |guard| self.passing(guard, lanes));
+        let (addresses, stamp) = (self.addresses(&load.address, lanes, 1)?, self.stamp(0));
+        lanes::each(lanes)
+            .for_each(|lane| self.judge_read(stamp.in_lane(lane), addresses[lane], load.bytes()));
+        (self.pc, self.progress.work) = (store, self.progress.work + 1);
+        Ok(())
+    }
+
     pub(super) fn store(&mut self, store: &Transfer, lanes: Lanes) -> Result<()> {
+        store
+            .late_reads
+            .iter()
+            .try_for_each(|&pc| self.judge_late_read(pc, lanes))?;
         let (bytes, size) = (store.bytes(), store.ty.bytes() as usize);
         let addresses = self.addresses(&store.address, lanes, bytes as u64)?;
         self.count_access(store.address.space, &addresses, lanes, bytes as u64);

@@ -50,3 +50,26 @@ fn pointee(code: &[u8], variable: &str) -> Option<String> {
     };
     Some(symbol.name().ok()?.trim_end_matches(".kd").into())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// hiprtc has hipcc's compiler and linker in it.
+    #[test]
+    fn a_pointer_to_a_kernel_gives_its_symbol() {
+        let folder = tempfile::tempdir().unwrap();
+        let source = Source {
+            root: folder.path().into(),
+            main: "kernel.hip".into(),
+            kernels: ["fill<1>", "fill<2>"].map(String::from).into(),
+            ..Source::default()
+        };
+        let kernel = "template <int N> __global__ void fill(int* y) { *y = N; }\n";
+        let text = kernel.to_owned() + &source.kernel_pointers();
+        fs::write(folder.path().join(&source.main), text).unwrap();
+        let compiled = super::super::compile(&source, "gfx90a").unwrap();
+        let found = source.symbols_by(|pointer| pointee(&compiled.code, pointer));
+        assert_eq!(found.unwrap(), compiled.symbols);
+    }
+}

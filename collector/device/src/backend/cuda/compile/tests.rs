@@ -200,7 +200,15 @@ fn an_nvrtc_that_cannot_serve_the_machine_is_unavailable() {
         ("sm_20", None, "for sm_20"),
         ("sm_90", old, "too new for the driver"),
     ] {
-        let fault = compile_for_driver(&arm.source, architecture, driver).unwrap_err();
+        let fault = compile_for(
+            &arm.source,
+            Target {
+                architecture,
+                driver,
+                has_lines: false,
+            },
+        )
+        .unwrap_err();
         assert!(
             matches!(&fault, Fault::Unavailable(text) if text.contains(expected)),
             "{fault}"
