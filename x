@@ -84,7 +84,7 @@ task_test() {
 test_wheel() (
     folder=$(mktemp -d)
     trap 'rm -rf "$folder"' EXIT
-    pip_install "$folder" dist/kassay-*.whl pytest wasmtime
+    pip_install "$folder" dist/kassay-*.whl pytest ninja wasmtime
     export CUDA_HOME=$cuda_home ROCM_PATH=$rocm_path KASSAY_STAND_IN_LIBRARY=$CARGO_TARGET_DIR/release/libkassay_stand_in.so
     pytest=("$folder/bin/python" -B -m pytest --quiet -p no:cacheprovider)
     "${pytest[@]}" tests/python
@@ -93,7 +93,7 @@ test_wheel() (
     need_oldest_triton
     own=("$folder"/lib/python*/site-packages)
     printf '%s\n' "$cache"/baselines/lib/python*/site-packages >"${own[0]}/lent.pth"
-    "${pytest[@]}" tests/python/test_{torch,triton}.py
+    "${pytest[@]}" tests/python/test_{recipes,rules,torch,traced,triton}.py
     printf '%s\n' "$cache"/{oldest-triton,baselines}/lib/python*/site-packages >"${own[0]}/lent.pth"
     "${pytest[@]}" tests/python/test_triton.py
 )

@@ -9,7 +9,7 @@ fn the_demo_shows_both_verdicts_and_ends_with_the_page() {
     let project = Project::empty();
     let exit = project.run("demo");
     assert_eq!(exit.code, 0, "{exit:?}");
-    assert!(exit.stderr.contains("emulated on the `cpu` backend"));
+    assert!(exit.stderr.contains("emulated on the `ptx` backend"));
     assert!(
         std::fs::read_to_string(exit.stdout.lines().last().unwrap())
             .unwrap()
@@ -24,6 +24,10 @@ fn the_demo_shows_both_verdicts_and_ends_with_the_page() {
     project
         .verify("kassay-demo/tail-bug.zip")
         .fails("output.values", "all in the last row");
+    project
+        .verify("kassay-demo/race.zip")
+        .fails("memory.races", "")
+        .has("output.values", kassay_report::Outcome::Pass, "");
 }
 
 #[test]
@@ -77,7 +81,7 @@ fn a_named_backend_is_never_swapped_for_another() {
     let judged = Project::new(SPEC, KERNEL).collect("--backend cuda");
     judged
         .exits(3)
-        .has("run.status", NotChecked, "--backend cpu");
+        .has("run.status", NotChecked, "--backend ptx");
     assert_eq!(judged.check("run.status").values["backend"], "cuda");
 }
 
@@ -215,9 +219,9 @@ fn inspect_shows_what_ran() {
 }
 
 #[test]
-fn code_that_came_ready_is_not_sent_to_cpu() {
-    let project =
-        Project::new(&edited(SPEC, &[("kernel.cu", "kernel.ptx")]), KERNEL).with("kernel.ptx", "");
+fn machine_code_is_not_sent_to_an_emulator() {
+    let project = Project::new(&edited(SPEC, &[("kernel.cu", "kernel.cubin")]), KERNEL)
+        .with("kernel.cubin", "");
     assert!(
         !project
             .collect("--backend cuda")

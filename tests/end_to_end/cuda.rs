@@ -95,7 +95,7 @@ fn a_driver_with_no_device_is_unavailable_and_auto_says_that_it_emulates() {
     );
     assert_eq!(
         project.collect("").exits(0).check("run.status").values["backend"],
-        "cpu"
+        "ptx"
     );
 }
 

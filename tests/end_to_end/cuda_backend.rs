@@ -275,9 +275,16 @@ fn ready_made_code_goes_straight_to_the_driver() {
             &["k.cubin is not a cubin"],
         );
         assert_failed(
-            build(&mut cuda, "k", "k.ptx", b".version 8.0"),
-            &["CUDA_ERROR_INVALID_PTX", "runs no PTX"],
+            build(&mut cuda, "k", "k.ptx", b"text"),
+            &["CUDA_ERROR_INVALID_PTX", ".version"],
         );
+        let ptx = cuda::compile(&source, "sm_90").unwrap().ptx;
+        let program = build(&mut cuda, "k", "k.ptx", ptx.as_bytes())
+            .unwrap()
+            .program;
+        cuda.zero(x, 1).unwrap();
+        cuda.launch(program, &one_thread("k", x)).unwrap();
+        assert_eq!(read(&mut cuda, x), [3]);
     });
 }
 

@@ -26,7 +26,8 @@ fn on_cpu(spec_edits: &[(&str, &str)], kernel_edits: &[(&str, &str)]) -> Judged 
 
 #[test]
 fn the_honest_twin_passes() {
-    let judged = mirror("honest").collect("--backend cpu");
+    let judged = mirror("honest").collect("--backend ptx");
+    mirror("honest").collect("--backend cpu").exits(0);
     assert!(
         judged
             .exits(0)

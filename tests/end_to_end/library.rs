@@ -202,7 +202,7 @@ fn an_arm_on_the_wrong_backend_is_unavailable_with_the_fix() {
         .has("run.status", NotChecked, "`--backend cpu`");
     let for_nvcc = sums(&[("sums.cpp", "sums.cu")], &[]).with("sums.cu", "");
     for_nvcc
-        .collect("")
+        .collect("--backend cpu")
         .exits(3)
         .has("run.status", NotChecked, "`--backend cuda`");
     for gpu in ["--backend cuda", "--backend hip"] {
@@ -210,14 +210,10 @@ fn an_arm_on_the_wrong_backend_is_unavailable_with_the_fix() {
             .collect(gpu)
             .exits(3)
             .has("run.status", NotChecked, "`--backend host`");
-        assert!(
-            !for_nvcc
-                .collect(gpu)
-                .exits(3)
-                .check("run.status")
-                .message
-                .contains("Or use")
-        );
+        for_nvcc
+            .collect(gpu)
+            .exits(3)
+            .has("run.status", NotChecked, "`--backend ptx`");
     }
 }
 

@@ -231,12 +231,15 @@ fn a_write_that_fails_half_way_leaves_the_earlier_bundle() {
 fn a_compiler_with_no_room_for_its_files_is_no_fault_of_the_arm() {
     let compiler =
         "[ \"$1\" = --version ] && exec c++ --version\nexec c++ -xc++ -E /dev/null > /dev/full";
-    for project in [Project::new(SPEC, KERNEL), resume::sweep(&[])] {
+    for (project, options) in [
+        (Project::new(SPEC, KERNEL), "--backend cpu"),
+        (resume::sweep(&[]), ""),
+    ] {
         let command = format!("sh {}", project.path("compiler").display());
         let project = project
             .with("compiler", compiler)
             .with_environment([("CXX", command)]);
-        project.collect("").exits(3).has(
+        project.collect(options).exits(3).has(
             "run.status",
             NotChecked,
             "(No space left on device). Point TMPDIR",

@@ -123,7 +123,7 @@ fn a_bundle_whose_findings_are_left_out_is_incomplete() {
     let forged = project.verify_resealed(|files| {
         let case = files
             .keys()
-            .find(|path| path.ends_with("case.json"))
+            .find(|path| path.ends_with("outputs.json"))
             .unwrap()
             .clone();
         edit_json(files, &case, |record| {
@@ -249,7 +249,7 @@ fn a_lane_outside_a_mask_gives_an_undefined_value() {
 
 #[test]
 fn cooperative_groups_reduce_over_several_warps() {
-    let body = "auto tile = tiled_partition<64>(this_thread_block());\ny[i] = x[i] + reduce(tile, 1, plus<int>()) / 64;";
+    let body = "auto tile = tiled_partition<64>(this_thread_block());\ny[i] = x[i] + cooperative_groups::reduce(tile, 1, plus<int>()) / 64;";
     let head = "#include <cooperative_groups.h>\n#include <cooperative_groups/reduce.h>\nusing namespace cooperative_groups;\n";
     let kernel = head.to_owned() + &edited(KERNEL, &[("y[i] = x[i] + 1;", body)]);
     Project::new(&edited(SPEC, &[("C = 100", "C = 128")]), &kernel)

@@ -372,7 +372,7 @@ fn markdown_and_junit_keep_the_exit_code() {
     assert!(
         project
             .refusal("demo --format junit")
-            .contains("three reports")
+            .contains("several reports")
     );
     assert!(!project.path("kassay-demo").exists());
 }

@@ -45,7 +45,8 @@ pub fn environment() -> Vec<(OsString, OsString)> {
         // nvcc then keeps the PTX as text, and links to the stand-in's own runtime.
         (
             "NVCC_APPEND_FLAGS",
-            "-gencode=arch=compute_90a,code=compute_90a --no-compress -cudart=none -lcuda".into(),
+            "-gencode=arch=compute_90a,code=compute_90a --no-compress -cudart=none -l:libcuda.so.1"
+                .into(),
         ),
         (kassay_stand_in::REAL_NVRTC, nvrtc),
     ]

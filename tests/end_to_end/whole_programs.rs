@@ -105,6 +105,8 @@ fn a_whole_program_can_be_launched_from_the_spec() {
         .has("memory.races", Pass, "");
     with_arm(&launch, &[])
         .with_environment(stand_in::environment())
+        // Its line tables then hold the PTX, for the stand-in.
+        .with_environment([("NVCC_APPEND_FLAGS", "-lineinfo")])
         .collect("--backend cuda")
         .exits(0);
 }

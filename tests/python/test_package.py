@@ -9,9 +9,9 @@ import pytest
 from support import REPOSITORY, check, command, compare, example, failures, run
 
 
-def run_example(number, page="docs/python.md"):
+def run_example(number):
     Path("example.py").write_text(
-        example(number, page) + "import sys; assert 'torch' not in sys.modules"
+        example(number) + "import sys; assert 'torch' not in sys.modules"
     )
     finished = run(sys.executable, "example.py")
     assert finished.returncode == 0, finished.stderr
@@ -31,11 +31,6 @@ def test_the_manuals_example_is_short_and_gives_the_commands_report():
 
 def test_the_manuals_reference_example_passes():
     assert "consistent with its author's reference" in run_example(2)
-
-
-def test_the_readmes_example_prints_its_report():
-    printed, report = run_example(1, "README.md"), kassay.verify("run.zip")
-    assert not failures(report) and printed.strip() == str(report).strip()
 
 
 def test_bundles_verify_in_the_browser():

@@ -90,11 +90,19 @@ pub fn section(report: &Report, bundle: &BundleDetails) -> Option<AnyView> {
             "That the expected values came from this is the collector's word.".into(),
         )
     });
+    let python = bundle.python.as_ref().map(|source| {
+        let source = view! { <pre id="python" class="code">{plain(source)}</pre> };
+        figure(
+            "The baseline's Python",
+            source,
+            "Its outputs are held to the definition too.".into(),
+        )
+    });
     Some(parts::section(
         "correctness",
         "Correctness",
         assurance,
-        (grid, chosen, definition, reference),
+        (grid, chosen, definition, python, reference),
     ))
 }
 

@@ -8,6 +8,8 @@ import platform
 import sys
 import traceback
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
+from typing import TYPE_CHECKING
 
 from kassay import _torch_settings, _triton_driver
 from kassay._callee import Callee, watching
@@ -17,6 +19,9 @@ from kassay._shared_state import SharedState
 from kassay._source import Source
 from kassay._time_limit import Overdue
 from kassay._triton import Recorder
+
+if TYPE_CHECKING:
+    from kassay._trace.problem import Problem
 
 _Function = Callable[..., object]
 _GPUS = ("cuda", "hip")
@@ -37,6 +42,8 @@ class Arm:
         arch: str,
     ) -> None:
         self.function, self._packages = function, source.packages | {framework}
+        self.call = function
+        """What gets the definition's inputs."""
         self._framework: Framework = Torch() if framework == "torch" else NumPy()
         self._recorder = Recorder()
         self.source, self.backend = source.text, backend
@@ -104,7 +111,7 @@ class Arm:
     ) -> _Function:
         """One call. Its views are its own, so it finds no `grad`, hook or shape that an earlier call left on them."""
         call: _Function = functools.partial(
-            self.function, *map(self._framework.view, inputs)
+            self.call, *map(self._framework.view, inputs)
         )
         if not self.returns_outputs:
             views = tuple(map(self._framework.view, outputs))
@@ -188,7 +195,7 @@ class Arm:
         told.stack[:] = [
             frame
             for frame in told.stack
-            if os.path.dirname(frame.filename) != os.path.dirname(__file__)
+            if not frame.filename.startswith(os.path.dirname(__file__) + os.sep)
         ]
         if isinstance(error, Overdue):
             return _for_a_bundle(
@@ -262,6 +269,7 @@ def place(
     backend: str,
     framework: str,
     arch: str,
+    problem: "Problem | None",
 ) -> tuple[dict[str, Arm], SharedState | None]:
     """Gives each callable, by its role, its framework and its device."""
     check_choice("backend", backend, ["auto", "host", "cuda", "hip", "ptx"])
@@ -275,7 +283,11 @@ def place(
             raise Error(
                 f"the {role} is {type(function).__name__}, and must be a callable"
             )
-    sources = {role: Source(function) for role, function in functions.items()}
+    fitted = {role: problem.fit(it, role) for role, it in functions.items() if problem}
+    sources = {}
+    for role, function in functions.items():
+        with problem.without_weights(function) if problem else nullcontext():
+            sources[role] = Source(function)
     named = {
         role: _named_by(source) if framework == "auto" else framework
         for role, source in sources.items()
@@ -305,6 +317,8 @@ def place(
         )
         for role, function in functions.items()
     }
+    for role, function in fitted.items():
+        arms[role].call, arms[role].returns_outputs = function, True
     _watch_for_calls(arms, sources)
     if "torch" not in frameworks.values():
         return arms, None
@@ -341,6 +355,11 @@ def _watch_for_calls(arms: dict[str, Arm], sources: dict[str, Source]) -> None:
             raise Error(_CIRCULAR.format("the reference is"))
         if reference.called:
             raise Error(_CIRCULAR.format("the reference calls"))
+
+
+def refuse_if_circular(reference: object, candidate: object) -> None:
+    if _is_or_wraps(reference, candidate):
+        raise Error(_CIRCULAR.format("the traced code is"))
 
 
 def _is_or_wraps(outer: object, inner: object) -> bool:

@@ -39,6 +39,8 @@ class Report:
     json: str
     """The bytes of `kassay verify --format json`."""
     markdown: str
+    definition: str | None = None
+    """What `compare` held the outputs to."""
 
     def __init__(self, as_json: str, text: str, markdown: str) -> None:
         report = json.loads(as_json)

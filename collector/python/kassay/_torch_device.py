@@ -35,16 +35,18 @@ def posing_as(machine: Machine) -> Iterator[None]:
         "synchronize": lambda device=None: None,
         "device": lambda device: nullcontext(),
     }
-    mode = type(
-        "OnTheHost",
-        (torch.overrides.TorchFunctionMode,),
-        {"__torch_function__": _on_the_host(torch)},
-    )
-    with mock.patch.multiple(torch.cuda, **answers), mode():
+    with mock.patch.multiple(torch.cuda, **answers), on_the_host(is_posing=True):
         yield
 
 
-def _on_the_host(torch: Any) -> Callable[..., object]:
+def on_the_host(is_posing: bool = False) -> Any:
+    """Within this, what asks for a GPU gets the host. With `is_posing`, each tensor says that it is on one."""
+    torch = importlib.import_module("torch")
+    methods = {"__torch_function__": _on_the_host(torch, is_posing)}
+    return type("OnTheHost", (torch.overrides.TorchFunctionMode,), methods)()
+
+
+def _on_the_host(torch: Any, is_posing: bool) -> Callable[..., object]:
     def moved(device: object) -> object:
         return (
             "cpu"
@@ -59,7 +61,7 @@ def _on_the_host(torch: Any) -> Callable[..., object]:
         args: Sequence[Any] = (),
         kwargs: dict[str, object] | None = None,
     ) -> object:
-        if function == torch.Tensor.is_cuda.__get__:
+        if is_posing and function == torch.Tensor.is_cuda.__get__:
             return True
         if function is torch.Tensor.cuda:
             return args[0]

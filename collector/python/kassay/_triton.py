@@ -5,11 +5,12 @@ import inspect
 import json
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any
 
+from kassay import _inductor
 from kassay._native import without_paths
 from kassay._source import Source
 
@@ -18,10 +19,11 @@ _OPTIONS = ("num_warps", "num_stages", "num_ctas", "maxnreg", "shared")
 
 @dataclass
 class _Launch:
-    kernel: Any
+    name: str
+    source: Callable[[], str]
     settings: dict[str, object]
-    compiled: Any
-    """`None` under Triton's interpreter."""
+    code: Callable[[], Mapping[str, bytes]]
+    """By form. Triton's interpreter has none."""
     is_tuned: bool = False
 
 
@@ -35,13 +37,14 @@ class Recorder:
     def watch(self, call: Callable[[], object]) -> object:
         """Triton is as it was when this returns, so a timed call pays nothing."""
         hooks = [
-            ("jit", "JITFunction", self._launch),
-            ("interpreter", "InterpretedFunction", self._launch),
-            ("autotuner", "Autotuner", self._tune),
+            ("triton.runtime.jit", "JITFunction", self._launch),
+            ("triton.runtime.interpreter", "InterpretedFunction", self._launch),
+            ("triton.runtime.autotuner", "Autotuner", self._tune),
+            (_inductor.MODULE, "CachingAutotuner", self._launch_generated),
         ]
         with ExitStack() as stack:
             for module, name, hook in hooks:
-                kind = getattr(sys.modules.get(f"triton.runtime.{module}"), name, None)
+                kind = getattr(sys.modules.get(module), name, None)
                 if kind is not None:
                     stack.enter_context(_hooked(kind, hook))
             result = call()
@@ -80,8 +83,34 @@ class Recorder:
             settings = {
                 name: given[name] for name in (*constants, *_OPTIONS) if name in given
             }
-            self._pending.append(_Launch(kernel, settings, compiled))
+            metadata = getattr(compiled, "metadata", None)
+            settings |= {
+                it: getattr(metadata, it) for it in _OPTIONS if hasattr(metadata, it)
+            }
+            self._pending.append(
+                _Launch(
+                    kernel.fn.__name__,
+                    lambda: Source(kernel.fn).text,
+                    settings,
+                    lambda: getattr(compiled, "asm", {}),
+                )
+            )
         return compiled
+
+    def _launch_generated(
+        self, run: Any, tuner: Any, /, *args: object, **kwargs: object
+    ) -> object:
+        result = run(tuner, *args, **kwargs)
+        self._pending.append(
+            _Launch(
+                tuner.fn.__name__,
+                lambda: without_paths(tuner.fn.src),
+                _inductor.settings(tuner),
+                lambda: _inductor.code(tuner),
+                is_tuned=True,
+            )
+        )
+        return result
 
     def _tune(self, run: Any, tuner: Any, /, *args: object, **kwargs: object) -> object:
         before = len(self._pending)
@@ -93,30 +122,22 @@ class Recorder:
         return compiled
 
     def _record(self, launch: _Launch) -> None:
-        name, text, compiled = (
-            launch.kernel.fn.__name__,
-            Source(launch.kernel.fn).text,
-            launch.compiled,
-        )
+        name, text, code = launch.name, launch.source(), launch.code()
         if text not in self._sources.setdefault(name, text):
             self._sources[name] += f"\n\n{text}"
-        metadata = getattr(compiled, "metadata", None)
-        settings = launch.settings | {
-            option: getattr(metadata, option)
-            for option in _OPTIONS
-            if hasattr(metadata, option)
-        }
         record: dict[str, object] = {
             "kernel": name,
             "triton": sys.modules["triton"].__version__,
             "autotuned": launch.is_tuned,
-            "configuration": {key: _plain(value) for key, value in settings.items()},
+            "configuration": {
+                key: _plain(value) for key, value in launch.settings.items()
+            },
         }
         for form in ("cubin", "hsaco"):
-            if compiled is not None and form in compiled.asm:
-                digest = hashlib.sha256(compiled.asm[form]).hexdigest()
+            if form in code:
+                digest = hashlib.sha256(code[form]).hexdigest()
                 file = f"{name}-{digest[:12]}.{form}"
-                self._code[file] = _without_folders(compiled.asm[form])
+                self._code[file] = _without_folders(code[form])
                 record |= {"file": file, "sha256_as_run": digest}
         if record not in self._records:
             self._records.append(record)

@@ -385,7 +385,11 @@ fn launch(node: Node, source: &str) -> Result<Launch, Located> {
             .optional("shared", Node::expression)?
             .unwrap_or_else(|| "0".into()),
         cooperative: table.or_default("cooperative", Node::flag)?,
-        args: table.required("args")?.list(Node::expression)?,
+        args: table.required("args")?.list(|it| {
+            it.flag()
+                .map(|flag| flag.to_string())
+                .or_else(|_| it.expression())
+        })?,
         r#for: table.or_default("for", |loops| loops.list(Node::text))?,
         then: table.or_default("then", |calls| calls.list(Node::text))?,
         operation: table.optional("operation", Node::text)?,

@@ -26,6 +26,8 @@ pub struct BundleDetails {
     pub definition: String,
     /// The source of the callable that gave the expected values, where the definition does not.
     pub reference: Option<String>,
+    /// The source of a baseline that is a callable, which a definition may have been traced from.
+    pub python: Option<String>,
     pub backend: String,
     pub ran_on: RanOn,
     pub not_claimed: Vec<String>,

@@ -67,6 +67,18 @@ pub fn outlines(contents: &Contents) -> Vec<ArmOutline> {
     contents.spec().arms.iter().flat_map(of_arm).collect()
 }
 
+/// `None` if it is no callable, is withheld or is too long to read beside a definition.
+pub fn python_of_baseline(bundle: &Bundle, spec: &Spec) -> Option<String> {
+    let arm = spec
+        .arms
+        .get(&Role::Baseline)
+        .filter(|arm| arm.kind == kassay_bundle::spec::ArmKind::Callable)?;
+    let source = bundle
+        .files
+        .get(&(paths::sources(Role::Baseline) + &arm.source))?;
+    (source.len() <= 64 << 10).then(|| String::from_utf8_lossy(source).trim().into())
+}
+
 /// The settings, the main files and then any other file, where they differ. With no baseline, all
 /// is added.
 pub fn diffs(bundle: &Bundle, spec: &Spec) -> Vec<FileDiff> {

@@ -48,6 +48,7 @@ pub fn of_bundle(
         name: spec.name.clone(),
         definition: spec.definition.trim().into(),
         reference: spec.reference.clone(),
+        python: arms::python_of_baseline(bundle, spec).filter(|_| spec.reference.is_none()),
         backend: contents.backend().to_string(),
         ran_on: match contents.backend() {
             BackendName::Cuda | BackendName::Hip => RanOn::Gpu,

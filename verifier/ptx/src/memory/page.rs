@@ -67,8 +67,12 @@ impl Page {
         self.bytes[offset & (PAGE - N)..][..N].copy_from_slice(&bytes);
         self.undefined[offset / 16 % PIECES] &= !piece_mask(offset as u64, N);
         if let Some(Undefined { bytes, origin }) = undefined {
+            let is_the_first = self.undefined[offset / 16].trailing_zeros() as usize > offset % 16;
             self.undefined[offset / 16] |= bytes << (offset % 16);
-            self.origins.get_or_insert_default()[offset / 16] = Some(origin);
+            let kept = &mut self.origins.get_or_insert_default()[offset / 16];
+            if is_the_first || kept.is_none() {
+                *kept = Some(origin);
+            }
         }
     }
 }

@@ -38,11 +38,18 @@ pub fn compile(source: &Source, target: Target) -> Result<Compiled, Fault> {
         driver: target.driver,
     };
     let job = Job::new(source, LibraryForm::Cuda, Some(&tools))?;
-    let (file, compiler) = job.compile(
-        Product::DeviceCode,
-        Some(&source.kernel_pointers()),
-        target.has_lines,
-    )?;
+    let (file, compiler) = job
+        .compile(
+            Product::DeviceCode,
+            Some(&source.kernel_pointers()),
+            target.has_lines,
+        )
+        .map_err(|fault| {
+            fault.reworded(|log| match log.contains("kassay_kernel_") {
+                true => log + "\nEach launch's `kernel` must name one __global__ function.",
+                false => log,
+            })
+        })?;
     let (ptx, main) = (job.ptx()?, &source.main);
     let module = Module::parse(&ptx)
         .map_err(|error| Fault::Unavailable(format!("cannot read the PTX of {main}: {error}")))?;

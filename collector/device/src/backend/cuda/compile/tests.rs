@@ -173,7 +173,16 @@ fn bad_input_is_refused_with_its_fix() {
             "-w",
             "must name one __global__ function",
         ),
-        ("#include <vector>", "-w", "List its folder under `include`"),
+        (
+            "#include <vector>",
+            "-w",
+            "must name one __global__ function",
+        ),
+        (
+            "#include \"mine.h\"",
+            "-w",
+            "List its folder under `include`",
+        ),
         ("\0", "-w", "NUL byte"),
         (PLAIN, "-O3", "only some of nvcc's"),
         (PLAIN, "-G", "Leave out `-G`"),
