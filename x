@@ -86,16 +86,22 @@ test_wheel() (
     trap 'rm -rf "$folder"' EXIT
     pip_install "$folder" dist/kassay-*.whl pytest ninja wasmtime
     export CUDA_HOME=$cuda_home ROCM_PATH=$rocm_path KASSAY_STAND_IN_LIBRARY=$CARGO_TARGET_DIR/release/libkassay_stand_in.so
-    pytest=("$folder/bin/python" -B -m pytest --quiet -p no:cacheprovider)
-    "${pytest[@]}" tests/python
-    # The rest has passed with no PyTorch. Its environment is too large to make anew, so it is lent.
     need_pytorch
     need_oldest_triton
-    own=("$folder"/lib/python*/site-packages)
-    printf '%s\n' "$cache"/baselines/lib/python*/site-packages >"${own[0]}/lent.pth"
-    "${pytest[@]}" tests/python/test_{recipes,rules,torch,traced,triton}.py
-    printf '%s\n' "$cache"/{oldest-triton,baselines}/lib/python*/site-packages >"${own[0]}/lent.pth"
-    "${pytest[@]}" tests/python/test_triton.py
+    # PyTorch's environment is too large to make anew, so it is lent, and only to the tests that need it.
+    pytest_with() {
+        local paths=("$folder"/lib/python*/site-packages) name
+        for name in $1; do paths+=("$cache/$name"/lib/python*/site-packages); done
+        PYTHONPATH=$(IFS=: && echo "${paths[*]}") "$folder/bin/python" -B -m pytest --quiet -p no:cacheprovider "${@:2}"
+    }
+    pytest_with '' tests/python
+    pytest_with baselines tests/python/test_{recipes,rules,traced}.py >"$folder/traced.txt" &
+    status=0
+    pytest_with baselines tests/python/test_{torch,triton}.py || status=$?
+    pytest_with 'oldest-triton baselines' tests/python/test_triton.py || status=$?
+    wait $! || status=$?
+    cat "$folder/traced.txt"
+    exit $status
 )
 
 task_lint() {

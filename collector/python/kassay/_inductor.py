@@ -30,3 +30,9 @@ def code(tuner: Any) -> dict[str, bytes]:
         for form in ("cubin", "hsaco")
         for file in folder.glob(f"*.{form}")
     }
+
+
+def folders() -> set[str]:
+    """Where it writes its kernels' source. The default has the user's name in it."""
+    cache = sys.modules.get("torch._inductor.runtime.cache_dir_utils")
+    return {cache.cache_dir()} if cache else set()

@@ -171,7 +171,9 @@ def _without_folders(code: bytes) -> bytes:
         if isinstance(file, str)
     }
     for folder in sorted(
-        folders | {os.getcwd(), os.path.expanduser("~")}, key=len, reverse=True
+        folders | _inductor.folders() | {os.getcwd(), os.path.expanduser("~")},
+        key=len,
+        reverse=True,
     ):
         # A name of a few bytes could be machine code.
         if len(folder) > 4:

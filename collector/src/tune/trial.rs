@@ -27,7 +27,7 @@ pub fn pairing(
     let mut arms = BTreeMap::from([(Role::Candidate, variant)]);
     arms.extend((!changes.is_empty()).then(|| (Role::Baseline, start.clone())));
     Ok(LoadedSpec {
-        architecture: loaded.architecture.clone(),
+        architecture: loaded.architecture,
         callables: None,
         sources: arms
             .keys()

@@ -3,6 +3,8 @@
 
 #![allow(dead_code)] // What is read here, only the collector uses.
 
+#[path = "../../../collector/src/spec/call.rs"]
+mod call;
 #[path = "../../../collector/src/spec/cases.rs"]
 mod cases;
 #[path = "../../../collector/src/spec/kernel_name.rs"]

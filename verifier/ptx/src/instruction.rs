@@ -276,7 +276,7 @@ pub enum Matrix {
         is_by_rows: bool,
         stores: bool,
     },
-    Product(Product),
+    Product(Box<Product>),
     /// `wgmma.commit_group` and `wgmma.wait_group`.
     Commit,
     Wait(u64),
@@ -326,7 +326,7 @@ pub enum Copy {
         bytes: usize,
         value: Operand,
     },
-    CopyMap {
+    PublishMap {
         to: Address,
         from: Address,
     },

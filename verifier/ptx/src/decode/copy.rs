@@ -166,7 +166,7 @@ impl Decoder<'_> {
             self.statement.modifiers.clear();
             let (to, from) = (self.address(Space::Global)?, self.address(Space::Shared)?);
             return require(self.immediate()? == TensorMap::BYTES as u64)
-                .map(|()| Copy::CopyMap { to, from });
+                .map(|()| Copy::PublishMap { to, from });
         }
         require(self.take("replace"))?;
         self.skip(&["tile", "b1024", "b32", "b64"]);

@@ -12,6 +12,8 @@ enum Half {
     Wide,
 }
 
+type Exact = fn(Type, i128, i128, i128) -> i128;
+
 impl Decoder<'_> {
     pub(super) fn integer(&mut self) -> Decoded {
         let (opcode, ty) = (self.statement.opcode, self.ty()?);
@@ -202,7 +204,7 @@ fn by_rows(opcode: &str, ty: Type, half: Half) -> Option<Function> {
 }
 
 /// A GPU gives all ones for a division by zero, and does not stop.
-fn exact(opcode: &str, half: Half) -> Decoded<fn(Type, i128, i128, i128) -> i128> {
+fn exact(opcode: &str, half: Half) -> Decoded<Exact> {
     fn product_of_24_bits(ty: Type, a: i128, b: i128) -> i128 {
         let short = Type::new(ty.class, 24);
         short.integer(a as u64) * short.integer(b as u64)

@@ -62,9 +62,9 @@ impl Decoder<'_> {
                 "fence" => return self.ignore(),
                 "commit_group" => Matrix::Commit,
                 "wait_group" => Matrix::Wait(self.immediate()?),
-                _ => Matrix::Product(self.group_product()?),
+                _ => Matrix::Product(self.group_product()?.into()),
             },
-            _ => Matrix::Product(self.product()?),
+            _ => Matrix::Product(self.product()?.into()),
         };
         self.emit_for_the_warp(Collective::Matrix(matrix));
         Ok(())

@@ -34,7 +34,7 @@ impl Executor<'_, '_> {
     }
 
     /// What an atomic or volatile write by these lanes passes on.
-    pub(super) fn to_release(&mut self, releases: bool, lanes: Lanes) -> Released {
+    pub(super) fn prepare_release(&mut self, releases: bool, lanes: Lanes) -> Released {
         let (knowledge, block) = (self.warp.view.knowledge.clone(), self.block.index);
         let mut released = Released {
             for_the_device: knowledge.fenced_for_the_device,
@@ -118,7 +118,10 @@ impl Executor<'_, '_> {
             (size * atomic.elements.len()) as u64,
         )?;
         self.count_access(atomic.address.space, &addresses, lanes, size as u64);
-        let (released, mut is_vain) = (self.to_release(atomic.releases, lanes), atomic.observes);
+        let (released, mut is_vain) = (
+            self.prepare_release(atomic.releases, lanes),
+            atomic.observes,
+        );
         let mut last = (Target::Local(0), 0);
         for lane in lanes::each(lanes) {
             for (offset, &[old, value, other]) in (0..).step_by(size).zip(&atomic.elements) {

@@ -72,7 +72,7 @@ impl Executor<'_, '_> {
                 self.write_bytes(self.stamp(lane), field, &bytes, 0..size);
             }
             // The whole warp runs it, and it is done once.
-            Copy::CopyMap { to, from } if lane == 0 => {
+            Copy::PublishMap { to, from } if lane == 0 => {
                 self.warp.view.synchronise_warp(&mut self.progress.timeline);
                 let (to, from, stamp) = (
                     self.target(to, lane, 16)?,

@@ -129,7 +129,7 @@ impl Executor<'_, '_> {
             }
         }
         let released = (self.site().strength != Strength::Plain)
-            .then(|| self.to_release(store.releases, lanes));
+            .then(|| self.prepare_release(store.releases, lanes));
         sized!(bytes, self.write_words(store, &addresses, lanes, &words));
         if let Some(released) = released {
             lanes::each(lanes).for_each(|lane| {

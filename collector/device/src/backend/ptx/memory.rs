@@ -118,7 +118,7 @@ impl Memory {
         }
     }
 
-    pub fn to_read(&mut self, Address(at): Address, count: usize) -> Result<&mut [u8], Fault> {
+    pub fn readable(&mut self, Address(at): Address, count: usize) -> Result<&mut [u8], Fault> {
         let bytes = self.holding(at).and_then(|it| {
             let offset = (at - it.memory.address()) as usize;
             it.memory.get_mut(offset..)?.get_mut(..count)
@@ -130,14 +130,14 @@ impl Memory {
         })
     }
 
-    pub fn to_write(&mut self, at: Address, count: usize) -> Result<&mut [u8], Fault> {
+    pub fn writable(&mut self, at: Address, count: usize) -> Result<&mut [u8], Fault> {
         if let Some(unwritten) = self
             .holding(at.0)
             .and_then(|it| it.visible.as_mut()?.unwritten.as_mut())
         {
             unwritten.set(at.0..at.0 + count as u64, false);
         }
-        self.to_read(at, count)
+        self.readable(at, count)
     }
 
     pub fn buffers(&mut self) -> Vec<Buffer<'_>> {

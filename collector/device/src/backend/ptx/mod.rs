@@ -132,21 +132,21 @@ impl Backend for Ptx {
     fn upload(&mut self, to: Address, bytes: &[u8]) -> Result<(), Fault> {
         self.state()
             .memory
-            .to_write(to, bytes.len())
+            .writable(to, bytes.len())
             .map(|memory| memory.copy_from_slice(bytes))
     }
 
     fn download(&mut self, from: Address, into: &mut [u8]) -> Result<(), Fault> {
         self.state()
             .memory
-            .to_read(from, into.len())
+            .readable(from, into.len())
             .map(|memory| into.copy_from_slice(memory))
     }
 
     fn zero(&mut self, at: Address, bytes: u64) -> Result<(), Fault> {
         self.state()
             .memory
-            .to_write(at, bytes as usize)
+            .writable(at, bytes as usize)
             .map(|memory| memory.fill(0))
     }
 

@@ -243,9 +243,9 @@ impl Arm {
         if state.memory.has(address) {
             state.memory.check_transfer(address, count as u64)?;
             return if writes {
-                state.memory.to_write(Address(address), count)
+                state.memory.writable(Address(address), count)
             } else {
-                state.memory.to_read(Address(address), count)
+                state.memory.readable(Address(address), count)
             }
             .map(Some);
         }
@@ -291,8 +291,8 @@ unsafe extern "C" fn launch(
         let sizes = state.programs[arm.program.0]
             .name(&kernel, &kernel)?
             .parameter_sizes();
-        // SAFETY: a launch has a pointer for each parameter, to a value of its size.
         let argument = |(index, size): (usize, u32)| {
+            // SAFETY: a launch has a pointer for each parameter, to a value of its size.
             unsafe { slice::from_raw_parts(*arguments.add(index), size as usize) }.to_vec()
         };
         let arguments = sizes.into_iter().enumerate().map(argument).collect();
