@@ -39,7 +39,7 @@ need_tools_of_tests() {
             # Every report is compared with the page's, and the tests share their helpers.
             need_browser
             ! grep -qE 'make_key|signing' "$file" || need_ssh
-            ! grep -qiE 'stand_in|cuda|ncu' "$file" || need_toolkit
+            need_toolkit
             ! grep -qiE '\bhip|_hip' "$file" || need_hiprtc
             ;;
         collector/device/*) need_toolkit && need_hiprtc ;;

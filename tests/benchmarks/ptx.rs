@@ -3,6 +3,8 @@
 use std::process::Command;
 
 use kassay_bundle::BackendName;
+use kassay_bundle::spec::{Buffer, Plan};
+use kassay_definition::DType;
 use kassay_device::backend::{self, Launch, Source};
 
 use crate::support::{against_target, best_ns, repository};
@@ -37,6 +39,23 @@ fn milliseconds(name: BackendName) -> [f64; 3] {
         backend.allocate(BYTES).unwrap(),
     );
     backend.zero(memory, BYTES).unwrap();
+    let buffer = Buffer {
+        name: "x".into(),
+        dtype: DType::F32,
+        bytes: BYTES,
+        zeroed: true,
+        layout: None,
+        is_overwritable: true,
+    };
+    backend.watch(
+        &Plan {
+            buffers: vec![buffer],
+            inputs: 1,
+            outputs: vec![0],
+            ..Plan::default()
+        },
+        &[memory],
+    );
     let times = KERNELS.map(|(_, kernel, grid, block)| {
         let arguments = vec![memory.0.to_le_bytes().into()];
         let launch = Launch {
