@@ -243,9 +243,9 @@ def test_sizes_that_python_turns_into_numbers_get_their_names_back():
         lambda x: seen.add(x.shape) or reference(x),
         reference,
         lambda B, D: torch.randn(B, D),
-        cases=[{"B": [1, 5], "D": [7, 32]}],
+        cases=[{"B": [1, 2], "D": [7, 32]}],
     )
-    assert report and seen == {(1, 7), (1, 32), (5, 7), (5, 32)}
+    assert report and seen == {(1, 7), (1, 32), (2, 7), (2, 32)}
     assert "f32[B, D]" in report.definition and "sqrt(D)" in report.definition
 
 

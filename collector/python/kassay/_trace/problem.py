@@ -104,10 +104,12 @@ class Problem:
     def _define(self, cases: list[dict[str, Any]], has_formulas: bool) -> str:
         """A case is traced anew if some test of its sizes goes another way than in every trace so far."""
         traces, texts = list[Written](), list[str]()
-        # PyTorch takes a size of 1 for a constant, so the nearest other stands for that.
+        # PyTorch takes a size of 1 for a constant, so the nearest that is not the first trace's stands for that.
         general = [
             {
-                name: 2 if value == 1 and self._traced[name] != 1 else value
+                name: (3 if self._traced[name] == 2 else 2)
+                if value == 1 and self._traced[name] != 1
+                else value
                 for name, value in it.items()
             }
             for it in cases
