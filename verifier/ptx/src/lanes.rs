@@ -36,6 +36,11 @@ pub fn first(lanes: Lanes) -> usize {
 }
 
 #[inline]
+pub fn last(lanes: Lanes) -> usize {
+    WARP - 1 - lanes.leading_zeros() as usize % WARP
+}
+
+#[inline]
 pub fn has(lanes: Lanes, lane: usize) -> bool {
     lanes >> lane & 1 == 1
 }

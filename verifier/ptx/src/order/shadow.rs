@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::{Channel, Stamp, Timeline, View};
 use crate::instruction::{Site, Strength};
+use crate::lanes::{self, Lanes};
 use crate::memory::PAGE;
 
 /// A cell stands for as many bytes as the smallest access to its page so far had.
@@ -20,7 +21,10 @@ pub struct Shadow {
 /// write that races with one of many readers races with one of these, if barriers order the rest.
 type Pair = [Stamp; 2];
 
-#[derive(Clone, Copy, Default)]
+/// How far an access by another lane of the same warp is.
+const IN_THE_WARP: u8 = 1;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
 struct Cell {
     write: Stamp,
     reads: Pair,
@@ -100,7 +104,7 @@ impl Judge<'_> {
         match earlier.channel() {
             _ if self.is_plainly_before(earlier) => 0,
             Channel::Direct if earlier < self.own_from => 3,
-            Channel::Direct => 1 + u8::from(earlier.warp() != self.access.warp()),
+            Channel::Direct => IN_THE_WARP + u8::from(earlier.warp() != self.access.warp()),
             channel
                 if channel == self.access.channel() && earlier.thread() == self.access.thread() =>
             {
@@ -180,6 +184,37 @@ impl Shadow {
             }
         }
         conflict
+    }
+
+    /// Does what [`Self::read`] would for each of several lanes in turn, in shared memory. The judge's
+    /// access is the last lane's. Gives false, and notes nothing, unless plainly none has a conflict.
+    #[inline(always)]
+    pub fn read_together(
+        &mut self,
+        offset: usize,
+        bytes: usize,
+        readers: Lanes,
+        judge: &Judge,
+    ) -> bool {
+        let cells = self.cells_of(offset, bytes);
+        let (cells, last) = (&mut self.cells[cells], judge.access);
+        if !self.atomics.is_empty()
+            || !cells
+                .iter()
+                .all(|it| judge.view.is_past_a_barrier(it.write))
+        {
+            return false;
+        }
+        let other = last.in_lane(lanes::last(readers & !(1 << last.lane())));
+        for Cell { reads, .. } in cells {
+            let farthest = match reads.map(|it| judge.distance(it)) {
+                [..=IN_THE_WARP, ..=IN_THE_WARP] => other,
+                [latest, older] if latest >= older => reads[0],
+                _ => reads[1],
+            };
+            *reads = [last, farthest];
+        }
+        true
     }
 
     /// `is_unchanged` says that the bytes hold what is stored already.
@@ -272,5 +307,55 @@ impl Shadow {
         atomic
             .or(self.cells.get(index).map(|cell| cell.write))
             .unwrap_or_default()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn lanes_that_read_together_leave_what_they_would_in_turn() {
+        let (mut timeline, sites) = (Timeline::default(), [Site::default()]);
+        let mut view = View::new(0, 1);
+        view.block_floor = timeline.tick();
+        view.synchronise_warp(&mut timeline);
+        // Before each barrier and after both: by a reader, by another lane, and by another warp.
+        let direct = (1..=3).flat_map(|time| [33, 36, 41, 5].map(|it| Stamp::new(time, 0, it)));
+        let copies = direct.clone().map(|it| it.through(Channel::CopyOut));
+        let stamps = Vec::from_iter(direct.chain(copies).chain([Stamp::NONE]));
+        let pairs = stamps
+            .iter()
+            .flat_map(|&a| stamps.iter().map(move |&b| [a, b]));
+        let cells = pairs.flat_map(|reads| stamps.iter().map(move |&write| Cell { write, reads }));
+        let mut judge = Judge {
+            access: Stamp::new(timeline.now, 0, 32),
+            view: &mut view,
+            timeline: &timeline,
+            sites: &sites,
+            own_from: Stamp::NONE,
+        };
+        let mut served = 0;
+        for (cell, readers) in cells.flat_map(|cell| [0b1_0010, 0b1_0111].map(|it| (cell, it))) {
+            let mut in_turn = Shadow {
+                cells: vec![cell; 4],
+                atomics: Vec::new(),
+                shift: 2,
+            };
+            let (mut together, mut conflict) = (in_turn.clone(), None);
+            for lane in lanes::each(readers) {
+                judge.access = judge.access.in_lane(lane);
+                conflict = conflict.or(in_turn.read(0, 8, &mut judge));
+            }
+            if together.read_together(0, 8, readers, &judge) {
+                assert!(conflict.is_none(), "{cell:?}");
+                assert_eq!(together.cells, in_turn.cells, "{cell:?}");
+                served += 1;
+            } else {
+                assert_eq!(together.cells, [cell; 4]);
+            }
+        }
+        // No write, four before the block's barrier, and three of this warp before its own.
+        assert_eq!(served, 8 * 2 * stamps.len().pow(2));
     }
 }

@@ -116,6 +116,13 @@ impl View {
         self.knowledge.acquired.with(facts, timeline)
     }
 
+    /// Whether a barrier has put an access by this block before whatever any lane does now.
+    #[inline(always)]
+    pub fn is_past_a_barrier(&self, earlier: Stamp) -> bool {
+        earlier < Stamp::at(self.block_floor)
+            || earlier < Stamp::at(self.warp_floor) && earlier.warp() == self.warp
+    }
+
     /// Whether an access that `block` made ended before what `lane` does now.
     pub fn knows(&mut self, earlier: Stamp, block: u64, lane: usize, is_read: bool) -> bool {
         let time = earlier.time();

@@ -5,6 +5,7 @@ mod access;
 mod atomic;
 mod barrier;
 mod block;
+mod broadcast;
 mod bulk;
 mod bytes;
 mod call;

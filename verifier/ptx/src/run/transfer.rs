@@ -13,7 +13,18 @@ use crate::memory::Undefined;
 const WORK: u64 = 8;
 
 /// The 16 bytes that each lane can move, a word to a row.
-type Words = [Row; 4];
+pub type Words = [Row; 4];
+
+#[inline(always)]
+pub fn put_bytes<const N: usize>(words: &mut Words, lanes: Lanes, bytes: [u8; N]) {
+    let mut padded = [[0; 4]; 4];
+    padded.as_flattened_mut()[..N].copy_from_slice(&bytes);
+    for lane in lanes::each(lanes) {
+        for (row, word) in words.iter_mut().zip(padded).take(N.div_ceil(4)) {
+            row[lane] = u32::from_le_bytes(word);
+        }
+    }
+}
 
 impl Transfer {
     fn bytes(&self) -> usize {
@@ -76,16 +87,13 @@ impl Executor<'_, '_> {
         undefined: &mut Vec<(usize, Undefined)>,
     ) {
         let stamp = self.stamp(0);
-        for lane in lanes::each(lanes) {
+        let left = self.broadcast::<N>(load.address.space, addresses, lanes, words);
+        for lane in lanes::each(left) {
             let (bytes, unwritten) = self.read::<N>(
                 stamp.in_lane(lane),
                 Target::new(load.address.space, addresses[lane]),
             );
-            for (word, row) in words.iter_mut().enumerate().take(N.div_ceil(4)) {
-                row[lane] = u32::from_le_bytes(array::from_fn(|byte| {
-                    bytes.get(4 * word + byte).copied().unwrap_or(0)
-                }));
-            }
+            put_bytes(words, 1 << lane, bytes);
             if let Some(unwritten) = unwritten {
                 undefined.push((lane, unwritten));
             }
