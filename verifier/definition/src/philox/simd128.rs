@@ -15,12 +15,14 @@ pub fn leading_blocks(key: [u32; 2], stream: [u32; 2], first: u64, out: &mut [[u
         .0
         .as_chunks_mut::<2>()
         .0;
-    let round_key = |round: usize| {
-        from_fn(|n| u32x4_splat(key[n].wrapping_add(KEY_STEPS[n].wrapping_mul(round as u32))))
+    let round = |round: usize| {
+        let key = from_fn(|n| key[n].wrapping_add(KEY_STEPS[n].wrapping_mul(round as u32)));
+        [key, MULTIPLIERS.map(|it| it as u32)].map(|pair| pair.map(|it| u32x4_splat(it)))
     };
-    // In sight of the optimiser the rounds are unrolled, and wasmtime then runs out of registers.
-    let keys: [[v128; 2]; ROUNDS] = black_box(from_fn(round_key));
-    let multipliers = black_box(MULTIPLIERS.map(|multiplier| u32x4_splat(multiplier as u32)));
+    // In sight of the optimiser the rounds are unrolled, and wasmtime then runs out of registers. Each
+    // round has its own copy of the multipliers: one copy would be widened ahead of the loop, and a
+    // product of wide numbers takes eight instructions in place of three.
+    let rounds: [[[v128; 2]; 2]; ROUNDS] = black_box(from_fn(round));
     for (number, group) in groups.iter_mut().enumerate() {
         let mut states: [[v128; 4]; 2] = from_fn(|half| {
             let low = u32x4_add(
@@ -34,7 +36,7 @@ pub fn leading_blocks(key: [u32; 2], stream: [u32; 2], first: u64, out: &mut [[u
                 u32x4_splat(stream[1]),
             ]
         });
-        for key in &keys {
+        for [key, multipliers] in &rounds {
             for state in &mut states {
                 let [a, b, c, d] = *state;
                 let ((p_high, p_low), (q_high, q_low)) =
