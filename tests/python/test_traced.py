@@ -536,3 +536,25 @@ def test_the_gpu_checks_module_passes_on_the_host():
         sys.executable, REPOSITORY / "tests/gpu/module.py", "run.zip", "--host"
     )
     assert finished.returncode == 0, finished.stdout + finished.stderr
+
+
+def scattered(x, at):
+    return torch.zeros(40).scatter(0, at, x)
+
+
+def in_reverse(x, at):
+    return scattered(x.flip(0), at.flip(0))
+
+
+@pytest.mark.parametrize(
+    ("candidate", "is_right"),
+    [
+        (scattered, True),
+        (in_reverse, True),
+        (lambda x, at: torch.zeros(40).scatter_add(0, at, x), False),
+        (lambda x, at: scattered(x * 1.001, at), False),
+    ],
+)
+def test_of_values_that_are_scattered_to_one_place_any_may_stay(candidate, is_right):
+    report = checked(candidate, scattered, lambda: (1 + torch.rand(40), torch.randint(40, (40,))))
+    assert report if is_right else "output.values" in failures(report), report

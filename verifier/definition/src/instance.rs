@@ -239,11 +239,8 @@ impl Instance {
             Source::Formula(formula) => formula.reads(&|stage| self.stages[stage].depends_on_seed),
             other => matches!(other, Source::Random(_)),
         };
-        let is_any = |op: &Op| {
-            matches!(*op, Op::Read(stage) if self.stages[stage].has_any) || *op == Op::Any
-        };
         let has_any = statement.role != Role::Input
-            && matches!(&source, Source::Formula(formula) if formula.has(&is_any));
+            && matches!(&source, Source::Formula(formula) if has_any(formula, &self.stages));
         let (name, span) = (statement.name.clone(), statement.span.clone());
         let mut input = None;
         if let Some(dtype) = statement.dtype {
@@ -385,4 +382,15 @@ fn mark_reads(expr: &Expr, is_read: &mut [bool]) {
         is_read[stage] = true;
     }
     expr.args.iter().for_each(|arg| mark_reads(arg, is_read));
+}
+
+/// A `select` whose condition is `any` still gives one of its sides, so its value does matter.
+fn has_any(expr: &Expr, stages: &[Stage]) -> bool {
+    let args = match expr.op {
+        Op::Any => return true,
+        Op::Read(stage) if stages[stage].has_any => return true,
+        Op::Select => &expr.args[usize::from(expr.args[0].op == Op::Any)..],
+        _ => &expr.args[..],
+    };
+    args.iter().any(|arg| has_any(arg, stages))
 }

@@ -32,6 +32,14 @@ fn a_large_neighbour_adds_nothing_and_a_copy_has_no_error() {
 }
 
 #[test]
+fn a_condition_of_any_admits_both_sides_and_nothing_far_from_them() {
+    let text = "in x: f32[2] ~ [3, 5]\nout y: f32[i<2] = select(any, x[0], x[i])";
+    assert_eq!(spreads(text), [0.0, 2.0]);
+    assert!(!instance(text, &[]).may_not_matter(0));
+    assert!(instance(&text.replace("x[0]", "any"), &[]).may_not_matter(0));
+}
+
+#[test]
 fn only_a_declaration_lets_f32_be_narrow() {
     let plain = instance(GEMM, &[("M", 1), ("N", 1), ("K", 64)]);
     let spread = |arithmetic, accumulate| {

@@ -80,22 +80,20 @@ def _index(result: Result, x: Tensor, indices: list[Tensor | None]) -> Tensor:
 def _collect(
     before: Term, bounds: list[Any], lands: Formula, value: Formula, adds: bool
 ) -> Term:
-    """Where several land and none adds, PyTorch keeps any one of them. They must then be equal."""
-    if adds:
-        return before + reduce(
-            "sum", bounds, lambda *inner: only_if(lands(*inner), value(*inner))
+    """Where different values land and none adds, PyTorch keeps whichever comes last in time."""
+
+    def over_those_that_land(fold: str, term: Formula, others: Any = 0) -> Term:
+        return reduce(
+            fold, bounds, lambda *inner: only_if(lands(*inner), term(*inner), others)
         )
+
+    if adds:
+        return before + over_those_that_land("sum", value)
     is_hit = reduce("max", bounds, lambda *inner: all_of(lands(*inner)))
-    return call(
-        "select",
-        is_hit,
-        reduce(
-            "max",
-            bounds,
-            lambda *inner: only_if(lands(*inner), value(*inner), -Term("inf")),
-        ),
-        before,
-    )
+    greatest = over_those_that_land("max", value, -Term("inf"))
+    least = over_those_that_land("min", value, Term("inf"))
+    # A condition of `any` lets either side pass, and so every value between them.
+    return call("select", is_hit, call("select", Term("any"), least, greatest), before)
 
 
 @rule("index_put _unsafe_index_put")
