@@ -15,6 +15,7 @@ from test_stand_in import environment_of_the_stand_in
 torch = pytest.importorskip("torch")
 triton = pytest.importorskip("triton")
 tl = triton.language
+empty_like = torch.empty_like
 
 
 @triton.autotune(
@@ -170,6 +171,11 @@ def test_the_bundles_own_ptx_is_what_is_replayed_and_it_names_no_folder():
         (lambda x: doubling(0)(x).data.mul_(1), "no recorded kernel, gives"),
         (lambda x: doubling(0)(x.clone().data.mul_(1)), "as x may be the work of"),
         (lambda x: torch.from_numpy(doubling(0)(x).numpy()), "no recorded kernel"),
+        (torch.inference_mode()(lambda x: doubling(0)(x).mul_(1)), "no recorded kernel"),
+        (
+            torch.inference_mode()(lambda x: doubling(0)(x.clone()[:].mul_(1))),
+            "as x may be the work of",
+        ),
         (lambda x: doubling(int(x[0, 0] > 99))(x), "reads a tensor's values"),
     ],
 )
@@ -177,6 +183,35 @@ def test_what_pytorch_has_a_part_in_is_not_replayed_and_says_so(wrapper, cause):
     report = compare(None, wrapper, backend="ptx")
     replay = check(report, "replay.values")
     assert report and replay.outcome == "not_checked" and cause in replay.message
+
+
+def with_an_imported_factory(x):
+    y = empty_like(x)
+    double.fn[(1,)](x, y, x.numel(), 0, 512)
+    return y
+
+
+def through_a_handle(x):
+    y = torch.empty_like(x)
+    handle = double.fn.warmup(x, y, x.numel(), 0, 512, grid=(1,))
+    handle[(1, 1, 1)](x, y, x.numel(), 0, 512)
+    return y
+
+
+@pytest.mark.parametrize(
+    "wrapper",
+    [
+        with_an_imported_factory,
+        through_a_handle,
+        torch.inference_mode()(lambda x: doubling(0)(x.clone())),
+    ],
+)
+def test_other_ways_to_allocate_and_launch_are_replayed(wrapper):
+    report = compare(None, wrapper, backend="ptx")
+    replay = check(report, "replay.values")
+    assert (replay.outcome, replay.assurance) == ("pass", "recomputed")
+    assert "sources/candidate/triton/double.py" in zipfile.ZipFile("run.zip").namelist()
+    assert empty_like is torch.empty_like
 
 
 @triton.jit

@@ -6,11 +6,12 @@ import json
 import os
 import re
 import sys
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
+from unittest import mock
 
 from kassay import _inductor
 from kassay._native import without_paths
@@ -31,6 +32,38 @@ class _Launch:
     is_tuned: bool = False
     assembler: Callable[[], object] | None = None
 
+    @classmethod
+    def of(
+        cls,
+        function: Any,
+        compiled: Any,
+        args: Sequence[object],
+        kwargs: Mapping[str, object],
+    ) -> "_Launch":
+        parameters = inspect.signature(function).parameters
+        given = {name: it.default for name, it in parameters.items()}
+        given |= dict(zip(parameters, args)) | dict(kwargs)
+        constants = [
+            name for name, it in parameters.items() if "constexpr" in str(it.annotation)
+        ]
+        settings = {
+            name: given[name] for name in (*constants, *_OPTIONS) if name in given
+        }
+        metadata, code = (
+            getattr(compiled, "metadata", None),
+            getattr(compiled, "asm", {}),
+        )
+        settings |= {
+            it: getattr(metadata, it) for it in _OPTIONS if hasattr(metadata, it)
+        }
+        return cls(
+            function.__name__,
+            lambda: Source(function).text,
+            settings,
+            lambda: code,
+            assembler=partial(assembler, metadata) if "ptx" in code else None,
+        )
+
 
 class Recorder:
     def __init__(self) -> None:
@@ -45,16 +78,22 @@ class Recorder:
     def watch(self, call: Callable[[], object]) -> object:
         """Triton is as it was when this returns, so a timed call pays nothing."""
         hooks = [
-            ("triton.runtime.jit", "JITFunction", self._launch),
-            ("triton.runtime.interpreter", "InterpretedFunction", self._launch),
-            ("triton.runtime.autotuner", "Autotuner", self._tune),
-            (_inductor.MODULE, "CachingAutotuner", self._launch_generated),
+            ("triton.runtime.jit", "JITFunction", "run", self._launch),
+            ("triton.runtime.interpreter", "InterpretedFunction", "run", self._launch),
+            ("triton.runtime.autotuner", "Autotuner", "run", self._tune),
+            (
+                "triton.compiler.compiler",
+                "CompiledKernel",
+                "launch_metadata",
+                self._launch_handle,
+            ),
+            (_inductor.MODULE, "CachingAutotuner", "run", self._launch_generated),
         ]
         with ExitStack() as stack:
-            for module, name, hook in hooks:
+            for module, name, method, hook in hooks:
                 kind = getattr(sys.modules.get(module), name, None)
                 if kind is not None:
-                    stack.enter_context(_hooked(kind, hook))
+                    stack.enter_context(_hooked(kind, method, hook))
             result = call()
         launches, self._pending = self._pending, []
         self.can_be_logged = bool(launches) and all(it.assembler for it in launches)
@@ -104,43 +143,25 @@ class Recorder:
     def _launch(
         self, run: Any, kernel: Any, /, *args: object, **kwargs: object
     ) -> object:
+        before = len(self._pending)
         compiled = run(kernel, *args, **kwargs)
         if not kwargs.get("warmup"):
-            parameters = inspect.signature(kernel.fn).parameters
-            given = (
-                {name: it.default for name, it in parameters.items()}
-                | dict(zip(parameters, args))
-                | kwargs
-            )
-            constants = [
-                name
-                for name, it in parameters.items()
-                if "constexpr" in str(it.annotation)
-            ]
-            settings = {
-                name: given[name] for name in (*constants, *_OPTIONS) if name in given
-            }
-            metadata = getattr(compiled, "metadata", None)
-            settings |= {
-                it: getattr(metadata, it) for it in _OPTIONS if hasattr(metadata, it)
-            }
-            self._pending.append(
-                _Launch(
-                    kernel.fn.__name__,
-                    lambda: Source(kernel.fn).text,
-                    settings,
-                    lambda: getattr(compiled, "asm", {}),
-                    assembler=partial(assembler, metadata)
-                    if "ptx" in getattr(compiled, "asm", {})
-                    else None,
-                )
-            )
+            self._pending[before:] = [_Launch.of(kernel.fn, compiled, args, kwargs)]
         return compiled
+
+    def _launch_handle(self, describe: Any, compiled: Any, /, *args: object) -> object:
+        """Every launch of compiled code comes here, with a grid and a stream before its arguments. Only
+        one of the handle that `warmup` gives meets no other hook."""
+        if kernel := getattr(compiled.src, "fn", None):
+            self._pending.append(_Launch.of(kernel.fn, compiled, args[2:], {}))
+        return describe(compiled, *args)
 
     def _launch_generated(
         self, run: Any, tuner: Any, /, *args: object, **kwargs: object
     ) -> object:
+        before = len(self._pending)
         result = run(tuner, *args, **kwargs)
+        del self._pending[before:]
         self._pending.append(
             _Launch(
                 tuner.fn.__name__,
@@ -185,14 +206,13 @@ class Recorder:
             self._records.append(record)
 
 
-@contextmanager
-def _hooked(kind: Any, hook: Callable[..., object]) -> Iterator[None]:
-    run = kind.run
-    kind.run = lambda self, /, *args, **kwargs: hook(run, self, *args, **kwargs)
-    try:
-        yield
-    finally:
-        kind.run = run
+def _hooked(
+    kind: Any, method: str, hook: Callable[..., object]
+) -> AbstractContextManager[object]:
+    own = getattr(kind, method)
+    return mock.patch.object(
+        kind, method, lambda self, /, *args, **kwargs: hook(own, self, *args, **kwargs)
+    )
 
 
 def _plain(value: object) -> object:

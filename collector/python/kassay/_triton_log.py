@@ -64,7 +64,13 @@ class LaunchLog:
         torch: Any = sys.modules["torch"]
         compiled = importlib.import_module("triton.compiler.compiler").CompiledKernel
         hooks: list[tuple[Any, str, Callable[[Any], object]]]
-        hooks = [(torch, name, self._making) for name in _FACTORIES]
+        # A module that has imported a factory by name holds it too.
+        hooks = [
+            (module, name, self._making)
+            for module in list(sys.modules.values())
+            for name in _FACTORIES
+            if getattr(module, "__dict__", {}).get(name) is getattr(torch, name)
+        ]
         hooks += [(torch.Tensor, name, self._making) for name in _METHODS]
         hooks += [(torch.Tensor, name, self._reading) for name in _READS]
         hooks += [
@@ -94,7 +100,8 @@ class LaunchLog:
 
     def _making(self, make: Any) -> Callable[..., object]:
         def made(*args: object, **kwargs: object) -> object:
-            tensor = make(*args, **kwargs)
+            with _with_version_counters():
+                tensor = make(*args, **kwargs)
             if _is_plain(tensor) and "out" not in kwargs:
                 is_cleared = "zeros" in make.__name__
                 memory = _Memory(tensor, tensor._version, None, is_cleared)
@@ -117,7 +124,8 @@ class LaunchLog:
 
     def _cloning(self, clone: Any) -> Callable[..., object]:
         def cloned(tensor: Any, *args: object, **kwargs: object) -> object:
-            copy = clone(tensor, *args, **kwargs)
+            with _with_version_counters():
+                copy = clone(tensor, *args, **kwargs)
             if (
                 _is_plain(tensor)
                 and _is_plain(copy)
@@ -244,6 +252,15 @@ class LaunchLog:
             }
         except _Unseen:
             return None
+
+
+@contextmanager
+def _with_version_counters() -> Iterator[None]:
+    """A tensor that is made outside inference mode counts its changes even inside it."""
+    torch = sys.modules["torch"]
+    has_gradients = torch.is_grad_enabled()
+    with torch.inference_mode(False), torch.set_grad_enabled(has_gradients):
+        yield
 
 
 def _is_plain(tensor: Any) -> bool:
