@@ -69,8 +69,12 @@ impl Verifier {
         key: Option<CacheKey>,
         before_compiling: impl FnOnce(bool),
     ) -> Result<Self, Error> {
+        let mut config = Config::new();
         // Relaxed SIMD gives different bits on different processors.
-        let engine = Engine::new(Config::new().wasm_relaxed_simd(false)).map_err(Error::load)?;
+        config.wasm_relaxed_simd(false);
+        // No backtrace is shown, and the tables for one are a sixth of what each run would load.
+        config.generate_address_map(false).native_unwind_info(false);
+        let engine = Engine::new(&config).map_err(Error::load)?;
         let cache = key.and_then(|key| Cache::open(key, &engine));
         let module = match cache.as_ref().and_then(Cache::read) {
             Some(module) => module,

@@ -28,9 +28,10 @@ pub fn wide(function: impl Fn(u64, u64, u64) -> u64 + Send + Sync + 'static) -> 
     Function::Wide(Box::new(move |rows| {
         let mut result = [[0; 32]; 2];
         for lane in 0..32 {
-            let [a, b, c] = [0, 2, 4]
-                .map(|low| u64::from(rows[low][lane]) | u64::from(rows[low + 1][lane]) << 32);
-            let value = function(a, b, c);
+            // An array's `map` is not inlined here, and a call for each lane costs more than the work.
+            let operand =
+                |low: usize| u64::from(rows[low][lane]) | u64::from(rows[low + 1][lane]) << 32;
+            let value = function(operand(0), operand(2), operand(4));
             (result[0][lane], result[1][lane]) = (value as u32, (value >> 32) as u32);
         }
         result
