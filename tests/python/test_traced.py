@@ -556,5 +556,14 @@ def in_reverse(x, at):
     ],
 )
 def test_of_values_that_are_scattered_to_one_place_any_may_stay(candidate, is_right):
-    report = checked(candidate, scattered, lambda: (1 + torch.rand(40), torch.randint(40, (40,))))
+    report = checked(candidate, scattered, lambda: (1 + torch.rand(24), torch.randint(40, (24,))))
     assert report if is_right else "output.values" in failures(report), report
+
+
+def test_a_wrong_scatter_does_not_hide_among_many_repeats():
+    report = checked(
+        lambda x, at: scattered(0.9 * x, at),
+        scattered,
+        lambda: (torch.randn(640), torch.arange(640) % 40),
+    )
+    assert "output.values" in failures(report)

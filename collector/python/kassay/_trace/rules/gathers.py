@@ -10,6 +10,9 @@ from kassay._trace.rules.views import within
 from kassay._trace.sheet import HEAVY, Formula, Tensor, reduce
 from kassay._trace.term import Term, all_of, call, infix, only_if
 
+_MOST_RIVALS = 4
+"""The range of more values than this is so wide that a wrong kernel would stay within it."""
+
 
 def _as_index(value: Term) -> Any:
     return opaque(value.within(Term("").level))
@@ -89,11 +92,13 @@ def _collect(
 
     if adds:
         return before + over_those_that_land("sum", value)
-    is_hit = reduce("max", bounds, lambda *inner: all_of(lands(*inner)))
+    count = reduce("sum", bounds, lambda *inner: all_of(lands(*inner)))
     greatest = over_those_that_land("max", value, -Term("inf"))
     least = over_those_that_land("min", value, Term("inf"))
     # A condition of `any` lets either side pass, and so every value between them.
-    return call("select", is_hit, call("select", Term("any"), least, greatest), before)
+    either = call("select", Term("any"), least, greatest)
+    landed = call("select", infix(count, ">", _MOST_RIVALS), greatest, either)
+    return call("select", infix(count, ">", 0), landed, before)
 
 
 @rule("index_put _unsafe_index_put")
