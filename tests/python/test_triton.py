@@ -15,7 +15,7 @@ from test_stand_in import environment_of_the_stand_in
 torch = pytest.importorskip("torch")
 triton = pytest.importorskip("triton")
 tl = triton.language
-empty_like = torch.empty_like
+empty_like, zeros_like = torch.empty_like, torch.zeros_like
 
 
 @triton.autotune(
@@ -222,9 +222,12 @@ def add_twice(x, y, n):
 
 
 @pytest.mark.parametrize("is_cleared", [True, False])
-def test_reading_what_torch_empty_left_fails_even_where_that_was_zeros(is_cleared):
+def test_reading_what_torch_empty_left_fails_even_where_that_was_zeros(is_cleared, monkeypatch):
+    # A script's module has two names too.
+    monkeypatch.setitem(sys.modules, "alias", sys.modules[__name__])
+
     def wrapper(x):
-        y = torch.zeros_like(x) if is_cleared else torch.empty_like(x)
+        y = zeros_like(x) if is_cleared else empty_like(x)
         # As fresh memory often is, and unseen by PyTorch.
         ctypes.memset(y.data_ptr(), 0, y.nbytes)
         add_twice[(1,)](x, y, x.numel())
@@ -233,6 +236,17 @@ def test_reading_what_torch_empty_left_fails_even_where_that_was_zeros(is_cleare
     report = compare(None, wrapper, backend="ptx")
     assert bool(report) == is_cleared
     assert is_cleared or "memory.uninitialized" in failures(report)
+
+
+def test_an_element_that_is_right_by_luck_is_named_as_never_written():
+    def wrapper(x):
+        y, right = torch.empty_like(x), 2 * x
+        ctypes.memmove(y.data_ptr(), right.data_ptr(), y.nbytes)
+        double.fn[(1,)](x, y, x.numel() - 1, 0, 512)
+        return y
+
+    replay = check(compare(None, wrapper, backend="ptx"), "replay.values")
+    assert replay.outcome == "fail" and "y[8,32] was never written" in replay.message
 
 
 @triton.jit

@@ -9,6 +9,7 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 from unittest import mock
 
@@ -66,12 +67,14 @@ class LaunchLog:
         hooks: list[tuple[Any, str, Callable[[Any], object]]]
         # A module that has imported a factory by name holds it too.
         hooks = [
-            (module, name, self._making)
+            (module, name, partial(self._making, name))
             for module in list(sys.modules.values())
             for name in _FACTORIES
             if getattr(module, "__dict__", {}).get(name) is getattr(torch, name)
         ]
-        hooks += [(torch.Tensor, name, self._making) for name in _METHODS]
+        hooks += [
+            (torch.Tensor, name, partial(self._making, name)) for name in _METHODS
+        ]
         hooks += [(torch.Tensor, name, self._reading) for name in _READS]
         hooks += [
             (torch.Tensor, "zero_", self._clearing),
@@ -98,13 +101,12 @@ class LaunchLog:
         steps = {"allocations": self._allocations, "steps": self._steps}
         return {"seen": steps | {"outputs": placements}}
 
-    def _making(self, make: Any) -> Callable[..., object]:
+    def _making(self, name: str, make: Any) -> Callable[..., object]:
         def made(*args: object, **kwargs: object) -> object:
             with _with_version_counters():
                 tensor = make(*args, **kwargs)
             if _is_plain(tensor) and "out" not in kwargs:
-                is_cleared = "zeros" in make.__name__
-                memory = _Memory(tensor, tensor._version, None, is_cleared)
+                memory = _Memory(tensor, tensor._version, None, "zeros" in name)
                 self._memories[_start(tensor)] = memory
             return tensor
 

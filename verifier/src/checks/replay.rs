@@ -69,7 +69,7 @@ pub fn values(contents: &Contents, replay: &Replay, facts: &[CaseFacts]) -> Chec
         return match contents.backend() {
             BackendName::Ptx => check.fail(message, match replay.seed {
                 Some(_) => "The kernel is wrong for some inputs, or these outputs are not its own.",
-                None => "These outputs are not this kernel's: collect again with an unmodified collector.",
+                None => "The kernel relies on what its memory held before, or these outputs are not its own.",
             }),
             _ => check.owed().not_checked(
                 message + " Either the kernel or the PTX machine is at fault, as the machine has not been compared with a GPU.",

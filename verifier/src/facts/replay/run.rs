@@ -15,6 +15,8 @@ use super::inputs::Inputs;
 
 /// One unit of the machine's work, in the nanoseconds of a budget.
 pub const UNIT: f64 = 150.0;
+/// What fills the memory that an arm allocates for itself.
+pub const FRESH: u8 = 0xff;
 /// More than any allowance, and little enough to add up many times.
 const ENDLESS: u64 = 1 << 40;
 /// The host's copies go in pieces of this size, so that the limits are checked in between.
@@ -52,7 +54,7 @@ fn buffers(script: &Script) -> Vec<SparseBuffer> {
             &it.name,
             it.bytes,
             it.element_bytes,
-            Initial::Unwritten(vec![0xff]),
+            Initial::Unwritten(vec![FRESH]),
         )
     });
     let buffer =

@@ -4,13 +4,14 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use kassay_bundle::Steps;
-use kassay_bundle::output::{Leaves, Rule};
+use kassay_bundle::output::{Leaves, Rule, poison};
 use kassay_bundle::spec::Problem;
 use kassay_definition::{Error, Evaluator, Seed, Tensor};
 use kassay_ptx::SparseMemory;
 
 use super::Halt;
 use super::arm::Script;
+use super::run::FRESH;
 use crate::facts::mismatch::{element_name, mismatch};
 
 /// Leaves are taken in passes that each have about this many, evenly spread. Wherever the work runs
@@ -186,6 +187,10 @@ impl Comparison<'_, '_> {
                     &output.leaves,
                     elements.start + at as u64,
                 );
+                let element = &mut bytes[at * dtype.size()..][..dtype.size()];
+                if !stored[at] && element.iter().all(|&byte| byte == FRESH) {
+                    element.copy_from_slice(&poison(dtype));
+                }
                 compared.wrong = Some(mismatch(&name, expected, &bytes, at));
             }
         }
