@@ -16,11 +16,54 @@ macro_rules! with_widest_vectors {
 }
 
 /// Sums that are kept in registers together.
-const DOTS_AT_ONCE: usize = 4;
+const DOTS_AT_ONCE: usize = if cfg!(target_feature = "simd128") {
+    8
+} else {
+    4
+};
 const COLUMNS_AT_ONCE: usize = 16;
 /// Terms that are read from one address in each row. WebAssembly pays for every address that it
 /// works out.
 const TERMS_AT_ONCE: usize = 4;
+
+type Terms = [f64; TERMS_AT_ONCE];
+
+#[inline(always)]
+fn add_terms(total: &mut f64, factors: &[f64], row: &[f64]) {
+    factors
+        .iter()
+        .zip(row)
+        .for_each(|(factor, term)| *total += factor * term);
+}
+
+#[cfg(not(target_feature = "simd128"))]
+#[inline(always)]
+fn add_to_pair(totals: &mut [f64; 2], factors: &Terms, rows: [&Terms; 2]) {
+    totals
+        .iter_mut()
+        .zip(rows)
+        .for_each(|(total, row)| add_terms(total, factors, row));
+}
+
+/// Multiplies along the rows and adds across them, which the optimiser does not find.
+#[cfg(target_feature = "simd128")]
+#[inline(always)]
+fn add_to_pair(totals: &mut [f64; 2], factors: &Terms, [one, other]: [&Terms; 2]) {
+    use std::arch::wasm32::*;
+    let mut sums = f64x2(totals[0], totals[1]);
+    for at in (0..TERMS_AT_ONCE).step_by(2) {
+        let two = |terms: &Terms| f64x2(terms[at], terms[at + 1]);
+        let (a, b) = (
+            f64x2_mul(two(factors), two(one)),
+            f64x2_mul(two(factors), two(other)),
+        );
+        sums = f64x2_add(
+            f64x2_add(sums, u64x2_shuffle::<0, 2>(a, b)),
+            u64x2_shuffle::<1, 3>(a, b),
+        );
+    }
+    *totals = [f64x2_extract_lane::<0>(sums), f64x2_extract_lane::<1>(sums)];
+}
 
 /// Each row is the terms of one sum.
 #[inline(always)]
@@ -30,17 +73,16 @@ pub fn add_dots<const N: usize>(rows: [&[f64]; N], factors: &[f64], sums: &mut [
         std::array::from_fn(|n| &rows[n].as_chunks::<TERMS_AT_ONCE>().0[..groups.len()]);
     let mut totals: [f64; N] = std::array::from_fn(|n| sums[n]);
     for (group, factors) in groups.iter().enumerate() {
-        for (total, row) in totals.iter_mut().zip(grouped) {
-            factors
-                .iter()
-                .zip(&row[group])
-                .for_each(|(factor, term)| *total += factor * term);
+        let ((pairs, odd), (paired, odd_row)) = (totals.as_chunks_mut(), grouped.as_chunks::<2>());
+        for (totals, [one, other]) in pairs.iter_mut().zip(paired) {
+            add_to_pair(totals, factors, [&one[group], &other[group]]);
+        }
+        for (total, row) in odd.iter_mut().zip(odd_row) {
+            add_terms(total, factors, &row[group]);
         }
     }
     for (total, row) in totals.iter_mut().zip(rows) {
-        rest.iter()
-            .zip(&row[factors.len() - rest.len()..])
-            .for_each(|(factor, term)| *total += factor * term);
+        add_terms(total, rest, &row[factors.len() - rest.len()..]);
     }
     sums.copy_from_slice(&totals);
 }

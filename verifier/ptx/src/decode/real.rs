@@ -225,10 +225,33 @@ fn by_rows(opcode: &str, flushes: bool) -> Option<Function> {
     })
 }
 
-/// An `f64` holds the product exactly. The sum is rounded to odd, so that rounding it again to `f32`
-/// gives what one rounding would.
+#[inline]
+fn real(bits: u32) -> f64 {
+    f32::from_bits(bits).into()
+}
+
+/// An `f64` holds the product exactly. Rounding its sum again to `f32` errs only if the first
+/// rounding moved it onto a tie, and every tie ends in 28 zeros.
 fn fused(a: &Row, b: &Row, c: &Row) -> Row {
-    let real = |bits: u32| f64::from(f32::from_bits(bits));
+    let (mut result, mut may_err) = ([0; 32], false);
+    for (lane, result) in result.iter_mut().enumerate() {
+        let (product, addend) = (real(a[lane]) * real(b[lane]), real(c[lane]));
+        let sum = product + addend;
+        // Taking the larger part from the sum is exact.
+        let has_moved = (sum - product != addend) | (sum - addend != product);
+        may_err |= has_moved & (sum.to_bits() & 0xfff_ffff == 0);
+        *result = f32_bits(sum as f32);
+    }
+    if may_err {
+        fused_through_odd(a, b, c)
+    } else {
+        result
+    }
+}
+
+/// The sum is rounded to odd, so that rounding it again gives what one rounding would.
+#[inline(never)]
+fn fused_through_odd(a: &Row, b: &Row, c: &Row) -> Row {
     let mut result = [0; 32];
     for (lane, result) in result.iter_mut().enumerate() {
         let (product, addend) = (real(a[lane]) * real(b[lane]), real(c[lane]));
@@ -295,6 +318,9 @@ mod tests {
             let real = f32::from_bits;
             let once = values.map(|c| f32_bits(libm::fmaf(real(a), real(b), real(c))));
             assert_eq!(fused(&[a; 32], &[b; 32], &values), once, "{a:x} {b:x}");
+            // One doubtful lane sends its whole row the slower way, so each is tried alone too.
+            let alone = values.map(|c| fused(&[a; 32], &[b; 32], &[c; 32])[0]);
+            assert_eq!(alone, once, "{a:x} {b:x}");
         }
     }
 }
