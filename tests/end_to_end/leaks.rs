@@ -94,8 +94,10 @@ fn an_interrupt_ends_the_compiler_and_leaves_no_source_behind() {
             .with("started", "");
         let (temporary, started) = (project.path("temporary"), project.path("started"));
         fs::create_dir(&temporary).unwrap();
-        let mut command = project.command(env!("CARGO_BIN_EXE_kassay"));
+        // Tests that a shell starts in the background inherit an ignored interrupt.
+        let mut command = project.command("env");
         command
+            .args(["--default-signal=INT", env!("CARGO_BIN_EXE_kassay")])
             .args("collect spec.toml -o out.zip --backend cpu".split(' '))
             .stdout(Stdio::null());
         let job = Running(
