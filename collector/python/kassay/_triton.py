@@ -150,8 +150,8 @@ class Recorder:
         return compiled
 
     def _launch_handle(self, describe: Any, compiled: Any, /, *args: object) -> object:
-        """Every launch of compiled code comes here, with a grid and a stream before its arguments. Only
-        one of the handle that `warmup` gives meets no other hook."""
+        """Every launch of compiled code comes here, with a grid and a stream before its arguments. The
+        other hooks replace this record, but none sees a launch through the handle that `warmup` gives."""
         if kernel := getattr(compiled.src, "fn", None):
             self._pending.append(_Launch.of(kernel.fn, compiled, args[2:], {}))
         return describe(compiled, *args)

@@ -200,26 +200,12 @@ impl Inspection {
                 uses.map(|(label, names)| (label.into(), names.join(", ").replace('\n', " "))),
             );
         }
-        if !self.series.is_empty() {
-            rows.push((
-                "series".into(),
-                self.series
-                    .iter()
-                    .map(Series::line)
-                    .collect::<Vec<_>>()
-                    .join("\n"),
-            ));
-        }
-        if !self.launches.is_empty() {
-            rows.push((
-                "launches".into(),
-                self.launches
-                    .iter()
-                    .map(Launch::line)
-                    .collect::<Vec<_>>()
-                    .join("\n"),
-            ));
-        }
+        let lists: [(_, Vec<_>); 2] = [
+            ("series", self.series.iter().map(Series::line).collect()),
+            ("launches", self.launches.iter().map(Launch::line).collect()),
+        ];
+        let lists = lists.into_iter().filter(|(_, lines)| !lines.is_empty());
+        rows.extend(lists.map(|(label, lines)| (label.into(), lines.join("\n"))));
         let notes = self.omissions.iter();
         rows.extend(
             notes.map(|Omission { cause, fix }| ("note".into(), format!("{cause}\n{fix}"))),
